@@ -1,0 +1,1 @@
+//! Nacre: a service registry and config server for unmodified Nacos clients.

@@ -1,0 +1,1 @@
+//! The store: a checksummed log in front of sled.
