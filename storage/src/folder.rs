@@ -1,0 +1,42 @@
+//! The names in a data folder, and its lock.
+
+use std::{
+    fs::{File, TryLockError},
+    path::Path,
+};
+
+use crate::error::{At, Error};
+
+pub const LOG: &str = "log";
+pub const SNAPSHOTS: &str = "snapshots";
+pub const SLED: &str = "sled";
+
+/// Keeps other processes out. It locks the folder itself, so it writes nothing and there is no lock file to delete.
+pub struct Lock(File);
+
+impl Lock {
+    pub fn take(dir: &Path) -> Result<Self, Error> {
+        let file = File::open(dir).at(dir)?;
+        match file.try_lock() {
+            Ok(()) => Ok(Self(file)),
+            Err(TryLockError::WouldBlock) => Err(Error::Locked(dir.into())),
+            Err(TryLockError::Error(error)) => Err(error).at(dir),
+        }
+    }
+}
+
+impl Drop for Lock {
+    fn drop(&mut self) {
+        // Closing is not enough while a child process that is being started shares the descriptor.
+        if let Err(error) = self.0.unlock() {
+            tracing::warn!(%error, "cannot unlock the data folder");
+        }
+    }
+}
+
+pub fn remove_tree(dir: &Path) -> Result<(), Error> {
+    match std::fs::remove_dir_all(dir) {
+        Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(()),
+        result => result.at(dir),
+    }
+}

@@ -1,0 +1,105 @@
+//! The `sled` folder. Each build of sled has a numbered folder in it, so that a new one can replace one in use.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    sync::atomic::{AtomicU64, Ordering::Relaxed},
+};
+
+use super::{base::Base, db::Db};
+use crate::{
+    Damage, Error,
+    disk::{Disk, RealDisk},
+    error::At,
+    folder,
+};
+
+/// In a build that was finished.
+const READY: &str = "ready";
+/// In a build while it is being opened, since damage can make sled abort or hang.
+const OPENING: &str = "opening";
+
+pub struct Builds {
+    dir: PathBuf,
+    next: AtomicU64,
+}
+
+impl Builds {
+    pub fn new(data_dir: &Path) -> Result<Self, Error> {
+        let dir = data_dir.join(folder::SLED);
+        let next = numbered(&dir)?.last().map_or(1, |(number, _)| number + 1);
+        Ok(Self { dir, next: next.into() })
+    }
+
+    /// The newest finished build.
+    pub fn current(&self) -> Result<Option<PathBuf>, Error> {
+        for (_, path) in numbered(&self.dir)?.into_iter().rev() {
+            if path.join(READY).try_exists().at(&path)? {
+                return Ok(Some(path));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Opens and checks the current build, and removes all others.
+    pub fn open(&self) -> Result<Option<Base>, Error> {
+        let current = self.current()?;
+        for (_, path) in
+            numbered(&self.dir)?.iter().filter(|(_, path)| Some(path) != current.as_ref())
+        {
+            folder::remove_tree(path)?;
+        }
+        let Some(path) = current else { return Ok(None) };
+        let marker = path.join(OPENING);
+        if marker.exists() {
+            return Err(Error::BadTables(Damage::of(
+                &path,
+                "the last attempt to open it never finished",
+            )));
+        }
+        fs::File::create(&marker).at(&marker)?;
+        let base = Base::open(path);
+        fs::remove_file(&marker).at(&marker)?;
+        base.map(Some)
+    }
+
+    /// Keeps the current build as evidence, in place of any kept before.
+    pub fn set_aside(&self) -> Result<(), Error> {
+        let Some(path) = self.current()? else { return Ok(()) };
+        let aside = self.dir.with_extension("damaged");
+        folder::remove_tree(&aside)?;
+        fs::rename(&path, &aside).at(&path)
+    }
+
+    /// An empty sled, which is removed again unless it is adopted.
+    pub fn create(&self) -> Result<Db, Error> {
+        let path = self.dir.join(self.next.fetch_add(1, Relaxed).to_string());
+        RealDisk.create_dir(&path).at(&path)?;
+        Db::open(path, false)
+    }
+
+    /// Makes a build the current one.
+    pub fn adopt(&self, db: &Db) -> Result<(), Error> {
+        let path = &db.home.path;
+        fs::File::create(path.join(READY)).and_then(|_| RealDisk.sync_dir(path)).at(path)?;
+        db.home.keep.store(true, Relaxed);
+        Ok(())
+    }
+
+    /// Gives up a build. Its folder goes with its last reader.
+    pub fn disown(&self, db: &Db) -> Result<(), Error> {
+        db.home.keep.store(false, Relaxed);
+        match fs::remove_file(db.home.path.join(READY)) {
+            Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(()),
+            result => result.at(&db.home.path),
+        }
+    }
+}
+
+fn numbered(dir: &Path) -> Result<Vec<(u64, PathBuf)>, Error> {
+    let paths = RealDisk.list(dir).at(dir)?.into_iter();
+    let mut builds: Vec<_> =
+        paths.filter_map(|path| Some((path.file_name()?.to_str()?.parse().ok()?, path))).collect();
+    builds.sort();
+    Ok(builds)
+}
