@@ -1,1 +1,49 @@
-fn main() {}
+//! A load generator for servers that speak the Nacos client protocols. It checks every answer.
+
+mod client;
+mod compare;
+mod report;
+mod rows;
+mod server;
+mod stats;
+mod wait;
+
+use std::process::ExitCode;
+
+use anyhow::{Result, bail};
+use clap::Parser;
+use tokio::signal::unix::{SignalKind, signal};
+
+/// Measures servers that speak the Nacos client protocols, on loopback only.
+#[derive(Parser)]
+enum Command {
+    /// Run the workloads against Nacre and a peer in turn, and print a Markdown table
+    Compare(compare::Options),
+}
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> ExitCode {
+    match run(Command::parse()).await {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+async fn run(command: Command) -> Result<()> {
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let mut terminate = signal(SignalKind::terminate())?;
+    let work = async {
+        match command {
+            Command::Compare(options) => compare::run(options).await,
+        }
+    };
+    // Dropping the work ends its servers and removes their folders.
+    tokio::select! {
+        result = work => result,
+        _ = interrupt.recv() => bail!("interrupted"),
+        _ = terminate.recv() => bail!("terminated"),
+    }
+}
