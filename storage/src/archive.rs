@@ -13,6 +13,7 @@ use crate::{
     Damage, Error, Position,
     block::Block,
     codec,
+    disk::{Cursor, Draft, RealDisk},
     error::At,
     record::{self, Flaw},
 };
@@ -36,6 +37,20 @@ pub struct Summary {
     pub position: Option<Position>,
     pub rows: u64,
     pub bytes: u64,
+}
+
+/// Makes an archive file: `fill` writes it under a temporary name, then it is synced, verified and renamed.
+pub fn save<E: From<Error>>(
+    path: &Path,
+    fill: impl FnOnce(&mut dyn Write) -> Result<(), E>,
+) -> Result<Summary, E> {
+    let absolute = std::path::absolute(path).at(path)?;
+    let mut draft = Draft::create(&RealDisk, absolute.parent().unwrap_or(&absolute))?;
+    fill(&mut draft)?;
+    draft.file.sync().at(path)?;
+    let summary = Reader::new(Cursor::open(&RealDisk, &draft.path)?, path)?.verify()?;
+    draft.publish(path)?;
+    Ok(summary)
 }
 
 pub(crate) struct Writer<W: Write> {

@@ -31,6 +31,10 @@ pub trait File: Send + Sync {
     fn read(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()>;
     fn write(&self, offset: u64, bytes: &[u8]) -> io::Result<()>;
     fn sync(&self) -> io::Result<()>;
+    /// Asks that the next reads come from the device rather than from memory.
+    fn drop_cache(&self) -> io::Result<()> {
+        Ok(())
+    }
 }
 
 pub struct RealDisk;
@@ -101,11 +105,16 @@ impl File for fs::File {
     fn sync(&self) -> io::Result<()> {
         self.sync_data()
     }
+
+    #[cfg(target_os = "linux")]
+    fn drop_cache(&self) -> io::Result<()> {
+        Ok(rustix::fs::fadvise(self, 0, None, rustix::fs::Advice::DontNeed)?)
+    }
 }
 
 /// Reads a file from start to end.
 pub(crate) struct Cursor {
-    file: Arc<dyn File>,
+    pub file: Arc<dyn File>,
     offset: u64,
     pub size: u64,
 }
@@ -147,7 +156,7 @@ impl<'a> Draft<'a> {
         let path = dir.join(format!("{:016x}.{DRAFT}", random().at(dir)?));
         Ok(Self {
             disk,
-            file: disk.create(&path).at(&path)?,
+            file: disk.create(&path).at(dir)?,
             path,
             size: 0,
             synced: 0,
@@ -203,6 +212,12 @@ pub(crate) fn prepare(disk: &dyn Disk, dir: &Path) -> Result<(), Error> {
     disk.create_dir(dir).at(dir)?;
     files(disk, dir, DRAFT)?.iter().try_for_each(|path| disk.remove(path).at(path))?;
     disk.sync_dir(dir).at(dir)
+}
+
+/// For removals: a file that is not there is as good as removed.
+pub(crate) fn unless_gone(result: io::Result<()>) -> io::Result<()> {
+    result
+        .or_else(|error| if error.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(error) })
 }
 
 pub(crate) fn random() -> io::Result<u64> {

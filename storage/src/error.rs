@@ -41,10 +41,14 @@ pub enum Error {
     Locked(PathBuf),
     /// The folder has lost its vote or a record that no snapshot covers. Its node must never vote under its old id.
     #[error(
-        "{0}. Acknowledged data may be missing, so the folder cannot be used. Restore a backup, or the newest good \
-         file in snapshots/, into an empty folder with `nacre restore FILE --data-dir DIR`"
+        "{0}. Acknowledged data may be missing, so the folder cannot be used as it is. Save all that is intact with \
+         `nacre backup FILE --data-dir DIR --salvage`, then restore that file or a backup into an empty folder"
     )]
     Lost(Damage),
+    #[error(
+        "{0}. Nothing is lost: a snapshot covers that part of the log, which the next start drops"
+    )]
+    Covered(Damage),
     #[error("{0}. Use another backup or snapshot")]
     BadArchive(Damage),
     #[error("{0}. Nothing is lost: sled is rebuilt from the newest snapshot and the log")]
@@ -58,6 +62,15 @@ pub enum Error {
          resume once there is room", dir.display(), free >> 20, reserve.div_ceil(1 << 20)
     )]
     NoSpace { dir: PathBuf, free: u64, reserve: u64 },
+    #[error("{} is not a Nacre data folder", .0.display())]
+    NoStore(PathBuf),
+    #[error("{} is not empty; restore into a new or empty folder", .0.display())]
+    Occupied(PathBuf),
+    #[error("a restore into {} never finished; run it again", .0.display())]
+    HalfRestored(PathBuf),
+    /// The snapshots and log that are kept do not go back far enough.
+    #[error("that time is out of reach")]
+    OutOfReach { earliest_ms: Option<u64> },
     #[error("a stored value cannot be encoded or decoded: {0}")]
     Codec(String),
     #[error("the store is closed")]

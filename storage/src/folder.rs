@@ -10,6 +10,8 @@ use crate::error::{At, Error};
 pub const LOG: &str = "log";
 pub const SNAPSHOTS: &str = "snapshots";
 pub const SLED: &str = "sled";
+/// Present from the start of a restore until its end.
+pub const RESTORING: &str = "restoring";
 
 /// Keeps other processes out. It locks the folder itself, so it writes nothing and there is no lock file to delete.
 pub struct Lock(File);
@@ -23,6 +25,12 @@ impl Lock {
             Err(TryLockError::Error(error)) => Err(error).at(dir),
         }
     }
+
+    /// Takes the lock of a folder that is about to be read.
+    pub fn take_whole(dir: &Path) -> Result<Self, Error> {
+        let lock = Self::take(dir)?;
+        if dir.join(RESTORING).exists() { Err(Error::HalfRestored(dir.into())) } else { Ok(lock) }
+    }
 }
 
 impl Drop for Lock {
@@ -35,8 +43,5 @@ impl Drop for Lock {
 }
 
 pub fn remove_tree(dir: &Path) -> Result<(), Error> {
-    match std::fs::remove_dir_all(dir) {
-        Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(()),
-        result => result.at(dir),
-    }
+    crate::disk::unless_gone(std::fs::remove_dir_all(dir)).at(dir)
 }

@@ -22,6 +22,10 @@ pub struct Options {
     pub checkpoint_delay: Duration,
     /// The least log between two snapshots. A state larger than this waits for as much log as its own size.
     pub snapshot_bytes: u64,
+    /// However little is written, a snapshot is due once the log since the last one spans this long.
+    pub snapshot_age: Duration,
+    /// sled is compacted once it takes this much more than four times its contents.
+    pub slack_bytes: u64,
     /// The part of the free-space reserve that does not depend on the size of the data.
     pub reserve_bytes: u64,
     /// Where the log and the snapshots live.
@@ -39,6 +43,8 @@ impl Options {
             checkpoint_bytes: 24 << 20,
             checkpoint_delay: Duration::from_secs(30),
             snapshot_bytes: 64 * MIB,
+            snapshot_age: Duration::from_secs(12 * 60 * 60),
+            slack_bytes: 256 * MIB,
             reserve_bytes: 16 * MIB,
             disk: Arc::new(RealDisk),
         }

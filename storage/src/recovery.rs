@@ -14,19 +14,22 @@ use crate::{
 
 pub fn open(options: &Options) -> Result<(Log, Tables, Snapshots), Error> {
     RealDisk.create_dir(&options.dir).at(&options.dir)?;
-    let lock = Lock::take(&options.dir)?;
-    let Survey { scan, mut snapshots, mended } = Survey::take(options)?;
+    open_locked(options, Lock::take_whole(&options.dir)?)
+}
+
+pub fn open_locked(options: &Options, lock: Lock) -> Result<(Log, Tables, Snapshots), Error> {
+    let Survey { mut scan, mut snapshots, mended } = Survey::take(options)?;
     let builds = Arc::new(Builds::new(&options.dir)?);
     let base = match trusted_sled(options, &builds, &scan, &snapshots)? {
         Some(base) => Some(base),
         None => rebuild(options, &builds, &scan, &mut snapshots)?,
     };
+    let unused = std::mem::take(&mut scan.unused);
     let log = Log::start(options, scan, lock)?;
     if let Some(mark) = mended {
-        let (sender, purged) = std::sync::mpsc::channel();
-        log.purge(mark, Box::new(move |result| drop(sender.send(result))));
-        purged.recv().map_err(|_| Error::Closed)?.at(&options.dir)?;
+        log.wait(|log, done| log.purge(mark, done)).at(&options.dir)?;
     }
+    unused.iter().try_for_each(|path| options.disk.remove(path).at(path))?;
     // Made after the log, so that this folder without a log means that one was lost.
     let sled = options.dir.join(folder::SLED);
     RealDisk.create_dir(&sled).at(&sled)?;

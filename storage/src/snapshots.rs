@@ -67,6 +67,12 @@ impl Snapshots {
         self.files.last().map_or(0, SnapshotFile::next_index)
     }
 
+    /// A copy with some of the files, to choose from.
+    pub fn selection(&self, wanted: impl Fn(&SnapshotFile) -> bool) -> Self {
+        let files = self.files.iter().filter(|file| wanted(file)).cloned().collect();
+        Self { disk: self.disk.clone(), dir: self.dir.clone(), files, damaged: Vec::new() }
+    }
+
     /// Makes a verified draft the newest snapshot.
     pub fn publish(
         &mut self,
@@ -99,7 +105,7 @@ impl Snapshots {
         let aside = self.dir.join("damaged");
         self.damaged.drain(..).try_for_each(|(path, error)| {
             tracing::warn!(%error, kept = %aside.display(), "set a damaged snapshot aside");
-            self.disk.rename(&path, &aside).at(&path)
+            disk::unless_gone(self.disk.rename(&path, &aside)).at(&path)
         })
     }
 
@@ -135,7 +141,7 @@ impl Snapshots {
         while let [oldest, later @ ..] = &self.files[..]
             && !needed(later, oldest.bytes, oldest.next_index())
         {
-            self.disk.remove(&oldest.path).at(&oldest.path)?;
+            disk::unless_gone(self.disk.remove(&oldest.path)).at(&oldest.path)?;
             self.files.remove(0);
         }
         Ok(self

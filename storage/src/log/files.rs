@@ -2,7 +2,7 @@
 
 use std::{
     io::{self, Write},
-    path::{Path, PathBuf},
+    path::Path,
     sync::Arc,
 };
 
@@ -57,7 +57,7 @@ impl Head {
         let path = &segment.path;
         let file = disk.open(path, true).at(path)?;
         if !end.torn.is_empty() {
-            let (offset, kept) = (segment.offset(end.address), torn_tail(dir));
+            let (offset, kept) = (segment.offset(end.address), dir.join("torn-tail"));
             let mut draft = Draft::create(disk, dir)?;
             draft.write_all(&end.torn).at(&kept)?;
             draft.publish(&kept)?;
@@ -101,18 +101,18 @@ impl Head {
         self.address += group.len() as u64;
         Ok(())
     }
+
+    /// To be called once the next segment exists.
+    pub fn finish(&self) -> Result<(), Error> {
+        mark_continued(&*self.file, &self.segment, self.address)
+    }
 }
 
-/// Notes in a segment that the one starting at `address` exists.
-pub fn mark_continued(disk: &dyn Disk, segment: &Segment, address: u64) -> Result<(), Error> {
-    let file = disk.open(&segment.path, true).at(&segment.path)?;
+/// Notes in a segment's file that the segment starting at `address` exists.
+pub fn mark_continued(file: &dyn File, segment: &Segment, address: u64) -> Result<(), Error> {
     file.write(segment.offset(address), &Item::Continued.to_vec())
         .and_then(|()| file.sync())
         .at(&segment.path)
-}
-
-fn torn_tail(dir: &Path) -> PathBuf {
-    dir.join("torn-tail")
 }
 
 fn fill(file: &dyn File, from: u64, to: u64) -> io::Result<()> {

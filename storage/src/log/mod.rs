@@ -3,6 +3,8 @@
 mod catalog;
 mod files;
 mod format;
+mod read;
+mod salvage;
 mod scan;
 mod state;
 mod writer;
@@ -19,19 +21,18 @@ use bytes::Bytes;
 use parking_lot::{Condvar, Mutex};
 use serde::{Deserialize, Serialize};
 
-pub(crate) use self::scan::Scan;
 use self::{
-    catalog::{Place, Segment},
+    catalog::Catalog,
     files::Head,
     format::{Facts, Item},
     state::{State, Tail},
     writer::Writer,
 };
+pub(crate) use self::{salvage::salvage, scan::Scan};
 use crate::{
-    Damage, Error, Options, disk,
+    Error, Options, disk,
     error::At,
     folder::{self, Lock},
-    record,
 };
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -77,14 +78,15 @@ impl Log {
     /// Starts writing where the scan ended, or makes a new log if it found none. The folder stays locked until closing.
     pub(crate) fn start(options: &Options, scan: Scan, lock: Lock) -> Result<Self, Error> {
         let (disk, dir) = (options.disk.clone(), options.dir.join(folder::LOG));
-        let Scan { mut catalog, end, unused, .. } = scan;
+        let Scan { mut catalog, end, .. } = scan;
         disk::prepare(&*disk, &dir)?;
         let head = match (catalog.segments.back(), &end) {
             (Some(newest), Some(end)) => {
                 if let Some(previous) =
                     catalog.segments.iter().nth_back(1).filter(|_| end.address == newest.base)
                 {
-                    files::mark_continued(&*disk, previous, newest.base)?;
+                    let file = disk.open(&previous.path, true).at(&previous.path)?;
+                    files::mark_continued(&*file, previous, newest.base)?;
                 }
                 Head::resume(&*disk, &dir, newest.clone(), end)?
             }
@@ -95,7 +97,6 @@ impl Log {
                 head
             }
         };
-        unused.iter().try_for_each(|path| disk.remove(path).at(path))?;
         let state = State {
             catalog,
             buffer_address: head.address,
@@ -114,6 +115,16 @@ impl Log {
             shared,
             running: Mutex::new(Some(Running { writer, _lock: lock })),
         })))
+    }
+
+    /// A log that can only be read.
+    pub(crate) fn stopped(catalog: Catalog) -> Self {
+        let stopped = Some((io::ErrorKind::BrokenPipe, Error::Closed.to_string()));
+        let state = Mutex::new(State { catalog, stopped, ..State::default() });
+        Self(Arc::new(Handle {
+            shared: Arc::new(Shared { state, ..Shared::default() }),
+            running: Mutex::new(None),
+        }))
     }
 
     /// Random, and made when the log was.
@@ -203,39 +214,19 @@ impl Log {
         });
     }
 
-    /// The entries held in a range, from its start, while their records fit `max_bytes`; at least one if there is any.
-    pub fn read(&self, range: Range<u64>, max_bytes: usize) -> Result<Vec<Entry>, Error> {
-        let (mut runs, mut recent) = (Vec::<Run>::new(), Vec::new());
-        let state = self.state();
-        let held = &state.catalog.facts.held;
-        let mut bytes = 0;
-        for index in range.start.max(held.start)..range.end.min(held.end) {
-            let Some(place) = state.catalog.place(index) else { break };
-            if bytes > 0 && bytes + place.size as usize > max_bytes {
-                break;
-            }
-            bytes += place.size as usize;
-            if let Some(entry) = state.tail.get(index) {
-                recent.push(entry.clone());
-            } else if let Some(segment) = state.catalog.segment_at(place.address) {
-                match runs.last_mut().filter(|run| Arc::ptr_eq(&run.segment, segment)) {
-                    Some(run) => run.places.push(place),
-                    None => runs.push(Run {
-                        segment: segment.clone(),
-                        first_index: index,
-                        places: vec![place],
-                    }),
-                }
-            }
-        }
-        drop(state);
-        if runs.is_empty() {
-            return Ok(recent);
-        }
-        let mut entries = Vec::new();
-        runs.iter().try_for_each(|run| run.read(&mut entries))?;
-        entries.append(&mut recent);
-        Ok(entries)
+    /// Starts a new segment, so that purging the entries held now deletes every older one.
+    pub(crate) fn roll(&self, done: Done) {
+        self.submit(done, |state| {
+            (state.rolling, state.purging) = (true, true);
+            Ok(())
+        });
+    }
+
+    /// Submits a write and waits until it is synced.
+    pub fn wait(&self, write: impl FnOnce(&Self, Done)) -> io::Result<()> {
+        let (sender, receiver) = std::sync::mpsc::channel();
+        write(self, Box::new(move |result| drop(sender.send(result))));
+        receiver.recv().map_err(|_| Error::Closed)?
     }
 
     /// The size of the log from an entry on.
@@ -303,42 +294,5 @@ impl Drop for Handle {
         if let Err(error) = self.close() {
             tracing::warn!(%error, "the log was not sealed");
         }
-    }
-}
-
-/// Consecutive entries in one segment, fetched with one read.
-struct Run {
-    segment: Arc<Segment>,
-    first_index: u64,
-    places: Vec<Place>,
-}
-
-impl Run {
-    fn read(&self, out: &mut Vec<Entry>) -> Result<(), Error> {
-        let (Some(first), Some(last)) = (self.places.first(), self.places.last()) else {
-            return Ok(());
-        };
-        let mut bytes = vec![0; (last.end() - first.address) as usize];
-        self.segment
-            .file
-            .read(self.segment.offset(first.address), &mut bytes)
-            .at(&self.segment.path)?;
-        for (expected, place) in (self.first_index..).zip(&self.places) {
-            let record = record::parse(&bytes[(place.address - first.address) as usize..]);
-            match record.ok().as_ref().and_then(Item::decode) {
-                Some(Item::Entry { index, time_ms, data }) if index == expected => {
-                    out.push(Entry { index, time_ms, data: Bytes::copy_from_slice(data) });
-                }
-                _ => {
-                    let what = format_args!("entry {expected} fails its checksum");
-                    return Err(Error::Lost(Damage::at(
-                        &self.segment.path,
-                        self.segment.offset(place.address),
-                        what,
-                    )));
-                }
-            }
-        }
-        Ok(())
     }
 }

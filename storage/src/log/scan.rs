@@ -79,7 +79,7 @@ impl Scan {
     }
 
     /// Reads one more segment. `bytes` is only a buffer.
-    pub fn add(&mut self, disk: &dyn Disk, path: &Path, bytes: &mut Vec<u8>) -> Result<(), Error> {
+    fn add(&mut self, disk: &dyn Disk, path: &Path, bytes: &mut Vec<u8>) -> Result<(), Error> {
         let file = disk.open(path, false).at(path)?;
         bytes.resize(file.size().at(path)? as usize, 0);
         file.read(0, bytes).at(path)?;
@@ -178,7 +178,7 @@ impl Scan {
             .iter()
             .rposition(|&byte| byte != 0)
             .map_or(offset, |last| offset + last + 1);
-        if (offset + 1..used).any(|at| is_marker(bytes, at, header.salt)) {
+        if (offset + 1..used).any(|at| is_marker(bytes, at, Some(header.salt))) {
             return Err(refusal(path, offset, flaw));
         }
         (end.continued, end.torn) = (false, bytes[offset..used].to_vec());
@@ -198,9 +198,10 @@ impl Scan {
     }
 }
 
-fn is_marker(bytes: &[u8], at: usize, salt: u64) -> bool {
+pub fn is_marker(bytes: &[u8], at: usize, salt: Option<u64>) -> bool {
     bytes.get(at..at + MARKER_SIZE).is_some_and(|bytes| {
-        bytes[record::HEADER..].starts_with(&salt.to_le_bytes())
+        record::size(bytes) == Some(MARKER_SIZE)
+            && salt.is_none_or(|salt| bytes[record::HEADER..].starts_with(&salt.to_le_bytes()))
             && matches!(
                 record::parse(bytes).ok().as_ref().and_then(Item::decode),
                 Some(Item::Marker { offset, .. }) if offset == at as u64

@@ -18,7 +18,10 @@ pub struct State {
     pub waiting: Vec<Done>,
     pub synced_address: u64,
     pub commit_unsaved: bool,
+    /// The next group may let segments be deleted.
     pub purging: bool,
+    /// The next group ends its segment.
+    pub rolling: bool,
     pub tail: Tail,
     /// The writer waits with no timer running.
     pub asleep: bool,

@@ -9,10 +9,14 @@ use std::{
 
 use super::{
     Done, Shared,
-    files::{Head, mark_continued},
+    files::Head,
     format::{Facts, Item},
 };
-use crate::{Error, disk::Disk, error::At};
+use crate::{
+    Error,
+    disk::{Disk, unless_gone},
+    error::At,
+};
 
 /// How long the log is idle before it is sealed.
 const SEAL_AFTER: Duration = Duration::from_millis(100);
@@ -97,7 +101,8 @@ impl Writer {
         mem::swap(&mut group.waiting, &mut state.waiting);
         state.buffer_address += group.bytes.len() as u64;
         let fills_segment = self.head.size() + group.bytes.len() as u64 >= self.segment_bytes;
-        group.next_header = fills_segment.then(|| state.catalog.facts.clone());
+        group.next_header =
+            (mem::take(&mut state.rolling) || fills_segment).then(|| state.catalog.facts.clone());
         group.floor =
             mem::take(&mut state.purging).then(|| state.catalog.floor().min(state.buffer_address));
         true
@@ -116,14 +121,14 @@ impl Writer {
         retired
             .iter()
             .flatten()
-            .try_for_each(|segment| self.disk.remove(&segment.path).at(&segment.path))
+            .try_for_each(|segment| unless_gone(self.disk.remove(&segment.path)).at(&segment.path))
     }
 
     fn start_segment(&mut self, facts: &Facts) -> Result<(), Error> {
         let next = self.once_there_is_room(|| {
             Head::create(&*self.disk, &self.dir, self.head.address, facts.clone())
         })?;
-        mark_continued(&*self.disk, &self.head.segment, next.address)?;
+        self.head.finish()?;
         self.shared.state.lock().catalog.segments.push_back(next.segment.clone());
         self.head = next;
         Ok(())

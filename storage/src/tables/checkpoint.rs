@@ -7,7 +7,7 @@ use std::{
 };
 
 use super::{
-    Frozen, Shared,
+    Frozen, Position, Shared,
     base::{Base, Page},
     db::Extent,
     frozen::Step,
@@ -82,26 +82,37 @@ impl Shared {
         let Some(position) = cut.position().filter(|_| !cut.layers.is_empty()) else {
             return Ok(cut);
         };
-        if self.log.as_ref().is_some_and(|log| !log.await_synced(position.index, SYNC_PATIENCE)) {
+        if !self.is_logged(&position) {
             return Ok(cut);
         }
         // A failed write would stick to sled and fail its reads too, so it is better not to start.
         self.space.require(SLED_STEP + SLED_OVERHEAD * cut.layer_bytes() as u64)?;
-        let base = Arc::new(self.note_fault(self.write(&cut, &mut replaced))?);
-        {
-            let mut state = self.state.write();
-            state.cut.base = Some(base.clone());
-            state.cut.layers.drain(..cut.layers.len());
-            let clean = state.cut.layers.is_empty() && !state.active_is_dirty;
-            state.dirty_since = (!clean).then(Instant::now);
-        }
+        let base = Arc::new(self.write(&cut, &mut replaced)?);
+        self.rebase(&cut, base.clone());
         drop(cut);
-        self.note_fault(replaced.sweep(&base))?;
+        replaced.sweep(&base)?;
         Ok(Frozen { base: Some(base), layers: Vec::new(), position: Some(position) })
+    }
+
+    /// Puts a base in place of a cut that it equals. The caller holds `writing`.
+    pub(super) fn rebase(&self, cut: &Frozen, base: Arc<Base>) {
+        let mut state = self.state.write();
+        state.cut.base = Some(base);
+        state.cut.layers.drain(..cut.layers.len());
+        let clean = state.cut.layers.is_empty() && !state.active_is_dirty;
+        state.dirty_since = (!clean).then(Instant::now);
+    }
+
+    /// Whether the log has synced a position, after a short wait if need be.
+    pub(super) fn is_logged(&self, position: &Position) -> bool {
+        self.log.as_ref().is_none_or(|log| log.await_synced(position.index, SYNC_PATIENCE))
     }
 
     fn write(&self, cut: &Frozen, replaced: &mut Replaced) -> Result<Base, Error> {
         let db = match &cut.base {
+            Some(base) if base.db.is_faulty() => {
+                return Err(base.db.damaged("a read or a write has failed"));
+            }
             Some(base) => base.db.clone(),
             None => Arc::new(self.builds.create()?),
         };
@@ -123,7 +134,8 @@ impl Shared {
                 dropped.push(old.directory);
                 replaced.0.push_back((Arc::downgrade(old), dropped));
             }
-            None => self.builds.adopt(&base.db)?,
+            None if self.log.is_some() => self.builds.adopt(&base.db)?,
+            None => {}
         }
         Ok(base)
     }

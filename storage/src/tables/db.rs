@@ -14,6 +14,7 @@ use crate::{Damage, Error, error::At, folder};
 
 /// A sled leaf holds up to 17 values, and above 128 KiB becomes a file of its own that is never synced and freed late.
 const CHUNK: usize = 7400;
+const FILE: &str = "db";
 const ROOT_KEY: &[u8] = b"root";
 const CACHE_BYTES: u64 = 1 << 20;
 /// sled's threads let go of its file a moment after it is dropped.
@@ -37,6 +38,8 @@ impl Extent {
 pub struct Db {
     tree: sled::Db,
     next_id: AtomicU64,
+    /// A read or a write has failed, so this sled must be replaced.
+    faulty: AtomicBool,
     /// See `nudge_cache`.
     nudged: [AtomicU64; 16],
     /// After `tree`, so that sled is dropped first.
@@ -81,7 +84,13 @@ impl Db {
                 None => std::thread::sleep(Duration::from_millis(2)),
             }
         };
-        Ok(Self { tree, next_id: 0.into(), nudged: std::array::from_fn(|_| u64::MAX.into()), home })
+        Ok(Self {
+            tree,
+            next_id: 0.into(),
+            faulty: false.into(),
+            nudged: std::array::from_fn(|_| u64::MAX.into()),
+            home,
+        })
     }
 
     pub fn put(&self, bytes: &[u8]) -> Result<Extent, Error> {
@@ -152,11 +161,26 @@ impl Db {
     pub fn sync(&self) -> Result<(), Error> {
         self.guarded(|| self.tree.flush())?;
         // sled's flush reaches neither the device's cache nor the file's size.
-        let path = self.home.path.join("db");
-        fs::File::open(&path).and_then(|file| file.sync_data()).at(&path)
+        self.file()?.sync_data().map_err(|error| self.damaged(error))
+    }
+
+    /// Fails if sled's file has been deleted, which sled itself would not notice.
+    pub fn file(&self) -> Result<fs::File, Error> {
+        let path = self.home.path.join(FILE);
+        match fs::File::open(&path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => {
+                Err(self.damaged("its file is gone"))
+            }
+            result => result.at(&path),
+        }
+    }
+
+    pub fn is_faulty(&self) -> bool {
+        self.faulty.load(Relaxed)
     }
 
     pub fn damaged(&self, what: impl std::fmt::Display) -> Error {
+        self.faulty.store(true, Relaxed);
         Error::BadTables(Damage::of(&self.home.path, what))
     }
 
@@ -173,7 +197,7 @@ impl Db {
     }
 
     fn guarded<T>(&self, call: impl FnOnce() -> sled::Result<T>) -> Result<T, Error> {
-        guarded(&self.home.path, call)
+        guarded(&self.home.path, call).inspect_err(|_| self.faulty.store(true, Relaxed))
     }
 }
 

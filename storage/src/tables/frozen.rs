@@ -40,6 +40,10 @@ pub(super) enum Step<'a> {
 }
 
 impl Frozen {
+    pub(crate) fn of(base: Base) -> Self {
+        Self { position: base.position.clone(), base: Some(Arc::new(base)), layers: Vec::new() }
+    }
+
     pub fn position(&self) -> Option<Position> {
         self.position.clone()
     }

@@ -9,7 +9,7 @@ use std::{
 use super::{base::Base, db::Db};
 use crate::{
     Damage, Error,
-    disk::{Disk, RealDisk},
+    disk::{Disk, RealDisk, unless_gone},
     error::At,
     folder,
 };
@@ -63,6 +63,17 @@ impl Builds {
         base.map(Some)
     }
 
+    /// Opens and checks a copy of another folder's current build, since sled cannot be opened without writing to it.
+    pub fn open_copy(&self, original: &Self) -> Result<Option<Base>, Error> {
+        let Some(from) = original.current()? else { return Ok(None) };
+        let to = self.next_path();
+        copy_tree(&from, &to)?;
+        Base::open(to).map(Some).map_err(|error| match error {
+            Error::BadTables(damage) => Error::BadTables(Damage { path: from, ..damage }),
+            other => other,
+        })
+    }
+
     /// Keeps the current build as evidence, in place of any kept before.
     pub fn set_aside(&self) -> Result<(), Error> {
         let Some(path) = self.current()? else { return Ok(()) };
@@ -73,7 +84,7 @@ impl Builds {
 
     /// An empty sled, which is removed again unless it is adopted.
     pub fn create(&self) -> Result<Db, Error> {
-        let path = self.dir.join(self.next.fetch_add(1, Relaxed).to_string());
+        let path = self.next_path();
         RealDisk.create_dir(&path).at(&path)?;
         Db::open(path, false)
     }
@@ -89,11 +100,23 @@ impl Builds {
     /// Gives up a build. Its folder goes with its last reader.
     pub fn disown(&self, db: &Db) -> Result<(), Error> {
         db.home.keep.store(false, Relaxed);
-        match fs::remove_file(db.home.path.join(READY)) {
-            Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(()),
-            result => result.at(&db.home.path),
-        }
+        unless_gone(fs::remove_file(db.home.path.join(READY))).at(&db.home.path)
     }
+
+    fn next_path(&self) -> PathBuf {
+        self.dir.join(self.next.fetch_add(1, Relaxed).to_string())
+    }
+}
+
+fn copy_tree(from: &Path, to: &Path) -> Result<(), Error> {
+    if !from.is_dir() {
+        return fs::copy(from, to).at(to).map(drop);
+    }
+    RealDisk.create_dir(to).at(to)?;
+    let paths = RealDisk.list(from).at(from)?;
+    paths
+        .iter()
+        .try_for_each(|path| copy_tree(path, &to.join(path.file_name().unwrap_or_default())))
 }
 
 fn numbered(dir: &Path) -> Result<Vec<(u64, PathBuf)>, Error> {

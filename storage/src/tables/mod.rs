@@ -9,10 +9,7 @@ mod home;
 use std::{
     collections::BTreeMap,
     mem,
-    sync::{
-        Arc,
-        atomic::{AtomicBool, Ordering::Relaxed},
-    },
+    sync::Arc,
     thread::{self, JoinHandle},
     time::{Duration, Instant},
 };
@@ -81,13 +78,11 @@ struct Shared {
     writing: Mutex<Replaced>,
     stopping: Mutex<bool>,
     wake: Condvar,
-    /// sled has failed a read or a write.
-    faulty: AtomicBool,
     builds: Arc<Builds>,
     space: Space,
     checkpoint_bytes: usize,
     checkpoint_delay: Duration,
-    /// No checkpoint passes what this has synced. Last, as it holds the folder's lock.
+    /// No checkpoint passes what this has synced. Scratch tables have none. Last, as it holds the folder's lock.
     log: Option<Log>,
 }
 
@@ -104,11 +99,7 @@ struct State {
 
 impl State {
     fn at(base: Option<Base>) -> Self {
-        let position = base.as_ref().and_then(|base| base.position.clone());
-        Self {
-            cut: Frozen { base: base.map(Arc::new), layers: Vec::new(), position },
-            ..Self::default()
-        }
+        Self { cut: base.map(Frozen::of).unwrap_or_default(), ..Self::default() }
     }
 }
 
@@ -124,7 +115,6 @@ impl Tables {
             writing: Mutex::default(),
             stopping: Mutex::new(false),
             wake: Condvar::new(),
-            faulty: false.into(),
             builds,
             space: Space::new(options),
             checkpoint_bytes: options.checkpoint_bytes,
@@ -155,7 +145,7 @@ impl Tables {
         }
         let base = state.cut.base.clone();
         drop(state);
-        self.0.shared.note_fault(frozen::stored(base.as_deref(), key))
+        frozen::stored(base.as_deref(), key)
     }
 
     /// Atomic, and only in memory.
@@ -221,15 +211,42 @@ impl Tables {
         shared.builds.adopt(&base.db)?;
         let old = mem::replace(&mut *shared.state.write(), State::at(Some(base)));
         *replaced = Replaced::default();
-        shared.faulty.store(false, Relaxed);
         old.cut.base.map_or(Ok(()), |old| shared.builds.disown(&old.db))
+    }
+
+    /// Swaps sled for a new build of the same state, while commits and reads go on. `build` is told the position to
+    /// reach, and checkpoints wait for it.
+    pub(crate) fn renew<E: From<Error>>(
+        &self,
+        build: impl FnOnce(&Position) -> Result<Tables, E>,
+    ) -> Result<(), E> {
+        let shared = &self.0.shared;
+        let mut replaced = shared.writing.lock();
+        let cut = shared.freeze()?;
+        let Some(position) = cut.position().filter(|position| shared.is_logged(position)) else {
+            return Ok(());
+        };
+        let base = build(&position)?.checkpoint()?.base;
+        let Some(base) =
+            base.filter(|base| base.position.as_ref().is_some_and(|at| at.index == position.index))
+        else {
+            return Err(Error::Codec(format!(
+                "the replay did not end at entry {}",
+                position.index
+            ))
+            .into());
+        };
+        shared.builds.adopt(&base.db)?;
+        shared.rebase(&cut, base);
+        *replaced = Replaced::default();
+        Ok(cut.base.map_or(Ok(()), |old| shared.builds.disown(&old.db))?)
     }
 
     pub(crate) fn close(&self) -> Result<(), Error> {
         self.0.stop();
         let result = match self.checkpoint() {
-            // The log has it all, so a full disk only makes the next start replay more.
-            Err(Error::Closed | Error::NoSpace { .. }) => Ok(()),
+            // The log has it all, so these only give the next start more to do.
+            Err(Error::Closed | Error::NoSpace { .. } | Error::BadTables(_)) => Ok(()),
             result => result.and_then(|cut| cut.base.map_or(Ok(()), |base| base.db.sync())),
         };
         let _writing = self.0.shared.writing.lock();
@@ -260,10 +277,6 @@ impl Shared {
     fn wake(&self) {
         let _stopping = self.stopping.lock();
         self.wake.notify_one();
-    }
-
-    fn note_fault<T>(&self, result: Result<T, Error>) -> Result<T, Error> {
-        result.inspect_err(|_| self.faulty.store(true, Relaxed))
     }
 }
 
