@@ -1,4 +1,5 @@
-//! The archive: the whole state at one position, as a stream. Snapshots, Raft transfers and backups are archives.
+//! The archive: the whole state at one position, as a stream. Snapshots, Raft transfers and backups
+//! are archives.
 //!
 //! After the magic come records: the position, then blocks of rows in key order, then the totals.
 
@@ -27,7 +28,8 @@ const BUFFER: usize = 256 << 10;
 #[derive(Serialize, Deserialize, PartialEq)]
 struct Totals {
     rows: u64,
-    /// A CRC32 over the header of every earlier record, so that none can be dropped, repeated or swapped.
+    /// A CRC32 over the header of every earlier record, so that none can be dropped, repeated or
+    /// swapped.
     digest: u32,
 }
 
@@ -39,7 +41,8 @@ pub struct Summary {
     pub bytes: u64,
 }
 
-/// Makes an archive file: `fill` writes it under a temporary name, then it is synced, verified and renamed.
+/// Makes an archive file: `fill` writes it under a temporary name, then it is synced, verified and
+/// renamed.
 pub fn save<E: From<Error>>(
     path: &Path,
     fill: impl FnOnce(&mut dyn Write) -> Result<(), E>,
@@ -97,7 +100,8 @@ impl<W: Write> Writer<W> {
     }
 }
 
-/// Reads an archive, checking all of it. Nothing read is certain until the end has been reached without an error.
+/// Reads an archive, checking all of it. Nothing read is certain until the end has been reached
+/// without an error.
 pub struct Reader<R> {
     input: BufReader<R>,
     name: PathBuf,

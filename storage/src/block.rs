@@ -1,6 +1,8 @@
-//! A block: neighbouring rows, packed and compressed. Archives are made of blocks, and so are the pages in sled.
+//! A block: neighbouring rows, packed and compressed. Archives are made of blocks, and so are the
+//! pages in sled.
 //!
-//! `unpacked length: u32 | LZ4 block`. Unpacked, each row is `key length: u32 | value length: u32 | key | value`.
+//! `unpacked length: u32 | LZ4 block`. Unpacked, each row is `key length: u32 | value length: u32 |
+//! key | value`.
 
 /// Rows are packed up to this size. A larger row has a block to itself.
 pub const TARGET: usize = 7 << 10;

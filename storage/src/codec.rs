@@ -13,7 +13,8 @@ fn config() -> impl Config {
 }
 
 pub fn encode<T: Serialize>(value: &T) -> Result<Vec<u8>, Error> {
-    // Measuring first costs far less than growing the buffer, and leaves no slack in values that stay in memory.
+    // Measuring first costs far less than growing the buffer, and leaves no slack in values that
+    // stay in memory.
     let mut size = bincode::enc::write::SizeWriter::default();
     bincode::serde::encode_into_writer(value, &mut size, config()).map_err(failed)?;
     if size.bytes_written > LIMIT {

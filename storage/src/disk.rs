@@ -1,4 +1,5 @@
-//! The file layer under the log and the snapshots. Tests put one here that loses what was not synced.
+//! The file layer under the log and the snapshots. Tests put one here that loses what was not
+//! synced.
 
 use std::{
     fs,
@@ -207,7 +208,8 @@ pub(crate) fn files(disk: &dyn Disk, dir: &Path, extension: &str) -> Result<Vec<
     Ok(paths)
 }
 
-/// Readies a folder for use: it exists, holds no unfinished file, and what it holds will outlive a power cut.
+/// Readies a folder for use: it exists, holds no unfinished file, and what it holds will outlive a
+/// power cut.
 pub(crate) fn prepare(disk: &dyn Disk, dir: &Path) -> Result<(), Error> {
     disk.create_dir(dir).at(dir)?;
     files(disk, dir, DRAFT)?.iter().try_for_each(|path| disk.remove(path).at(path))?;

@@ -39,7 +39,8 @@ pub enum Error {
     Io { path: PathBuf, cause: io::Error },
     #[error("another process is using the data folder {}; stop it, or choose another folder", .0.display())]
     Locked(PathBuf),
-    /// The folder has lost its vote or a record that no snapshot covers. Its node must never vote under its old id.
+    /// The folder has lost its vote or a record that no snapshot covers. Its node must never vote
+    /// under its old id.
     #[error(
         "{0}. Acknowledged data may be missing, so the folder cannot be used as it is. Save all that is intact with \
          `nacre backup FILE --data-dir DIR --salvage`, then restore that file or a backup into an empty folder"

@@ -13,7 +13,8 @@ pub const SLED: &str = "sled";
 /// Present from the start of a restore until its end.
 pub const RESTORING: &str = "restoring";
 
-/// Keeps other processes out. It locks the folder itself, so it writes nothing and there is no lock file to delete.
+/// Keeps other processes out. It locks the folder itself, so it writes nothing and there is no lock
+/// file to delete.
 pub struct Lock(File);
 
 impl Lock {

@@ -1,8 +1,9 @@
 //! Nacre's store: a log in front of sled, and snapshots that can rebuild sled.
 //!
-//! A write is durable once the [`Log`] has synced it. The caller applies log entries to the [`Tables`], which reach
-//! sled later, in checkpoints. sled is never trusted: it is checked on opening and on every read, and the newest
-//! snapshot with the log after it can always replace it. `docs/storage.md` has the formats and the promises.
+//! A write is durable once the [`Log`] has synced it. The caller applies log entries to the
+//! [`Tables`], which reach sled later, in checkpoints. sled is never trusted: it is checked on
+//! opening and on every read, and the newest snapshot with the log after it can always replace it.
+//! `docs/storage.md` has the formats and the promises.
 
 pub mod archive;
 mod block;

@@ -20,9 +20,11 @@ pub struct Options {
     pub checkpoint_bytes: usize,
     /// ...or once the oldest has waited this long.
     pub checkpoint_delay: Duration,
-    /// The least log between two snapshots. A state larger than this waits for as much log as its own size.
+    /// The least log between two snapshots. A state larger than this waits for as much log as its
+    /// own size.
     pub snapshot_bytes: u64,
-    /// However little is written, a snapshot is due once the log since the last one spans this long.
+    /// However little is written, a snapshot is due once the log since the last one spans this
+    /// long.
     pub snapshot_age: Duration,
     /// sled is compacted once it takes this much more than four times its contents.
     pub slack_bytes: u64,

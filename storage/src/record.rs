@@ -1,7 +1,8 @@
 //! The frame around everything in a log segment or an archive.
 //!
-//! `length: u32 | crc: u32 | format: u8 | kind: u8 | payload`, little-endian. The CRC32 covers all but itself. Every
-//! later format keeps this frame, which is how a newer file is told from a damaged one.
+//! `length: u32 | crc: u32 | format: u8 | kind: u8 | payload`, little-endian. The CRC32 covers all
+//! but itself. Every later format keeps this frame, which is how a newer file is told from a
+//! damaged one.
 
 /// The version of every file and stored value that this build writes.
 pub const FORMAT: u8 = 1;

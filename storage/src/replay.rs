@@ -1,4 +1,5 @@
-//! Building a state again from a snapshot and the log: to go back in time, to mend sled, and to compact it.
+//! Building a state again from a snapshot and the log: to go back in time, to mend sled, and to
+//! compact it.
 
 use std::{path::Path, sync::Arc};
 
@@ -32,7 +33,8 @@ pub(crate) struct Plan<'a> {
 }
 
 impl Plan<'_> {
-    /// Starts from the newest good snapshot that is early enough, or from nothing while the log is whole.
+    /// Starts from the newest good snapshot that is early enough, or from nothing while the log is
+    /// whole.
     pub fn start(self, snapshots: &Snapshots, floor: u64) -> Result<Replay, Error> {
         let time_of =
             |file: &SnapshotFile| file.position.as_ref().map_or(0, |position| position.time_ms);
@@ -128,7 +130,8 @@ impl Store {
         Ok(self.replay(&snapshots, end, time_ms)?.run(apply)?.freeze()?)
     }
 
-    /// Whether sled has failed, or takes far more room than its contents, and there is room to build it again.
+    /// Whether sled has failed, or takes far more room than its contents, and there is room to
+    /// build it again.
     pub fn wants_rebuild(&self) -> bool {
         let Some(base) = self.tables().base() else { return false };
         let bound = SLED_OVERHEAD * base.packed_bytes + self.0.options.slack_bytes;
@@ -137,8 +140,8 @@ impl Store {
         (bloated || base.db.is_faulty()) && self.room_to_replay().is_ok()
     }
 
-    /// Replaces sled with a new one made from the newest good snapshot and the log, while reads and commits go on.
-    /// `apply` applies the replay's entries to its tables. Blocks.
+    /// Replaces sled with a new one made from the newest good snapshot and the log, while reads and
+    /// commits go on. `apply` applies the replay's entries to its tables. Blocks.
     pub fn rebuild<E: From<Error>>(
         &self,
         apply: impl FnOnce(&mut Replay) -> Result<(), E>,

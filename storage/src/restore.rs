@@ -12,9 +12,9 @@ use crate::{
 };
 
 impl Store {
-    /// Fills a new or empty folder with an archive's rows, under a new node id. `found` starts the new history: it may
-    /// write to the log, and gives the position of the restored state. A failure leaves the folder empty, and a crash
-    /// leaves one that only another restore accepts.
+    /// Fills a new or empty folder with an archive's rows, under a new node id. `found` starts the
+    /// new history: it may write to the log, and gives the position of the restored state. A
+    /// failure leaves the folder empty, and a crash leaves one that only another restore accepts.
     pub fn restore<E: From<Error>>(
         options: Options,
         archive: archive::Reader<impl Read>,

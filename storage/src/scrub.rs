@@ -11,9 +11,9 @@ use crate::{
 type Pace<'a> = &'a mut dyn FnMut(u64) -> Result<(), Error>;
 
 impl Store {
-    /// Reads everything from the device again and checks it, and returns the damage found. That damage makes the store
-    /// want a rebuild or a snapshot, and those mend it. `pace` hears of the bytes read: it may sleep, and it returns
-    /// false to give up. Blocks.
+    /// Reads everything from the device again and checks it, and returns the damage found. That
+    /// damage makes the store want a rebuild or a snapshot, and those mend it. `pace` hears of the
+    /// bytes read: it may sleep, and it returns false to give up. Blocks.
     pub fn scrub(&self, mut pace: impl FnMut(u64) -> bool) -> Result<Vec<Damage>, Error> {
         let pace: Pace = &mut |bytes| if pace(bytes) { Ok(()) } else { Err(Error::Closed) };
         let mut found = Vec::new();
@@ -29,7 +29,8 @@ impl Store {
         Ok(found)
     }
 
-    /// Takes the current pages afresh at every step, so that a slow scrub keeps no replaced page alive.
+    /// Takes the current pages afresh at every step, so that a slow scrub keeps no replaced page
+    /// alive.
     fn scrub_sled(&self, pace: Pace) -> Result<(), Error> {
         let Some(base) = self.tables().base() else { return Ok(()) };
         base.db.file()?.drop_cache().at(&base.db.home.path)?;
@@ -70,7 +71,8 @@ impl Store {
         Ok(Some(damage))
     }
 
-    /// A rotten record cannot be rewritten, but a snapshot can cover it, and then its segment can go.
+    /// A rotten record cannot be rewritten, but a snapshot can cover it, and then its segment can
+    /// go.
     fn scrub_log(&self, pace: Pace) -> Result<Option<Damage>, Error> {
         let Some(damage) = self.log().scrub(&*self.0.options.disk, pace)? else { return Ok(None) };
         self.log().wait(|log, done| log.roll(done)).at(&damage.path)?;

@@ -109,8 +109,9 @@ impl Snapshots {
         })
     }
 
-    /// Deletes the snapshots that retention no longer needs, and returns the index up to which the log can go too.
-    /// No state before the index `floor` is worth going back to, or can be replayed from.
+    /// Deletes the snapshots that retention no longer needs, and returns the index up to which the
+    /// log can go too. No state before the index `floor` is worth going back to, or can be replayed
+    /// from.
     pub fn prune(
         &mut self,
         options: &Options,
@@ -123,7 +124,8 @@ impl Snapshots {
             .and_then(|file| file.position.as_ref())
             .map_or(0, |position| position.time_ms);
         let horizon = now.saturating_sub(options.rewind_window.as_millis() as u64);
-        // Whether the oldest starting point is needed, given the snapshots after it and the log that it needs.
+        // Whether the oldest starting point is needed, given the snapshots after it and the log
+        // that it needs.
         let needed = |later: &[SnapshotFile], own_bytes: u64, next_index: u64| match later {
             [] => true,
             _ if next_index < floor => false,

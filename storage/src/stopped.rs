@@ -1,4 +1,5 @@
-//! The folder of a stopped server: checking it and reading a state out of it, without writing to it.
+//! The folder of a stopped server: checking it and reading a state out of it, without writing to
+//! it.
 
 use std::{ops::Range, path::Path, sync::Arc};
 
@@ -15,7 +16,8 @@ use crate::{
     tables::{Base, Builds},
 };
 
-/// A locked folder. The cuts that it gives live in its scratch folder, and must be dropped before it.
+/// A locked folder. The cuts that it gives live in its scratch folder, and must be dropped before
+/// it.
 pub struct Stopped {
     options: Options,
     /// The same, but for the scratch folder.
@@ -44,7 +46,8 @@ pub struct Report {
 }
 
 impl Stopped {
-    /// Work in progress goes to a temporary folder inside `scratch`, which needs a few times the size of the state.
+    /// Work in progress goes to a temporary folder inside `scratch`, which needs a few times the
+    /// size of the state.
     pub fn open(options: Options, scratch: &Path) -> Result<Self, Error> {
         if ![folder::LOG, folder::SLED, folder::RESTORING]
             .iter()
@@ -60,8 +63,9 @@ impl Stopped {
         Ok(Self { options, scratch, builds, _scratch_dir: scratch_dir, _lock: lock })
     }
 
-    /// The state at a time, or with `u64::MAX` after the last entry. That includes the entries above the saved commit
-    /// index, since they may have been acknowledged. `apply` applies the replay's entries to its tables.
+    /// The state at a time, or with `u64::MAX` after the last entry. That includes the entries
+    /// above the saved commit index, since they may have been acknowledged. `apply` applies the
+    /// replay's entries to its tables.
     pub fn state_at<E: From<Error>>(
         &self,
         time_ms: u64,
@@ -82,8 +86,8 @@ impl Stopped {
         Ok(replay.run(apply)?.freeze()?)
     }
 
-    /// The latest state that the intact parts of a damaged folder add up to, and how many later entries are known to
-    /// have been left out.
+    /// The latest state that the intact parts of a damaged folder add up to, and how many later
+    /// entries are known to have been left out.
     pub fn salvage<E: From<Error>>(
         &self,
         apply: impl FnOnce(&mut Replay) -> Result<(), E>,

@@ -17,7 +17,8 @@ use crate::{
     tables::Base,
 };
 
-/// A data folder, open and locked. Its threads stop when the last handle on it, its log or its tables is dropped.
+/// A data folder, open and locked. Its threads stop when the last handle on it, its log or its
+/// tables is dropped.
 #[derive(Clone)]
 pub struct Store(pub(crate) Arc<Inner>);
 
@@ -45,8 +46,8 @@ pub(crate) struct Kept {
 }
 
 impl Store {
-    /// Creates or locks the folder, checks sled, and rebuilds it from the newest good snapshot if need be. The caller
-    /// replays the log entries after `tables().position()`.
+    /// Creates or locks the folder, checks sled, and rebuilds it from the newest good snapshot if
+    /// need be. The caller replays the log entries after `tables().position()`.
     pub fn open(options: Options) -> Result<Self, Error> {
         let parts = recovery::open(&options)?;
         Self::assemble(options, parts)
@@ -84,8 +85,8 @@ impl Store {
         self.0.space.require(self.0.options.reserve_bytes + stored + SLED_OVERHEAD * pending)
     }
 
-    /// Whether a snapshot is due and there is room for it. One is due when the log since the last has grown as large as
-    /// the state or has grown old, and when damage has been found. Cheap.
+    /// Whether a snapshot is due and there is room for it. One is due when the log since the last
+    /// has grown as large as the state or has grown old, and when damage has been found. Cheap.
     pub fn wants_snapshot(&self) -> bool {
         let (options, floor) = (&self.0.options, self.floor());
         let Some(position) = self.tables().position() else { return false };
@@ -105,10 +106,12 @@ impl Store {
         due && self.0.space.require(packed + self.tables().pending_bytes() as u64).is_ok()
     }
 
-    /// Writes, syncs and reads back a snapshot of all that is committed, then drops those past retention. Blocks.
+    /// Writes, syncs and reads back a snapshot of all that is committed, then drops those past
+    /// retention. Blocks.
     pub fn write_snapshot(&self) -> Result<SnapshotFile, Error> {
         let mut snapshots = self.0.snapshots.lock();
-        // With a checkpoint first, the snapshot only copies pages, and sled is not behind it at the next start.
+        // With a checkpoint first, the snapshot only copies pages, and sled is not behind it at the
+        // next start.
         let cut = self.tables().checkpoint().or_else(|error| {
             tracing::warn!(%error, "taking a snapshot without a checkpoint");
             self.tables().freeze()
@@ -130,8 +133,8 @@ impl Store {
         self.0.kept.lock().files.last().cloned()
     }
 
-    /// Verifies an archive, keeps it as the newest snapshot and replaces the tables with it. A bad one changes nothing.
-    /// Blocks.
+    /// Verifies an archive, keeps it as the newest snapshot and replaces the tables with it. A bad
+    /// one changes nothing. Blocks.
     pub fn install_snapshot(&self, archive: impl Read) -> Result<SnapshotFile, Error> {
         self.install(|draft, path| {
             let mut out = io::BufWriter::with_capacity(256 << 10, draft);
@@ -149,7 +152,8 @@ impl Store {
         fill(&mut draft, &path)?;
         let mut snapshots = self.0.snapshots.lock();
         let base = Base::load(self.tables().builds().create()?, snapshots::read(disk, &path)?)?;
-        // In this order, a crash in between leaves a snapshot ahead of sled, which the next start loads.
+        // In this order, a crash in between leaves a snapshot ahead of sled, which the next start
+        // loads.
         let file = snapshots.publish(draft, base.position.clone())?;
         self.tables().replace(base)?;
         self.prune(&mut snapshots)?;

@@ -17,7 +17,8 @@ use crate::{
     error::At,
 };
 
-/// Groups overwrite zeros that were synced earlier. Their own sync then changes no metadata, and cannot run out of space.
+/// Groups overwrite zeros that were synced earlier. Their own sync then changes no metadata, and
+/// cannot run out of space.
 static ZEROS: [u8; 16 << 10] = [0; 16 << 10];
 const MAX_FILL_STEP: u64 = 1 << 20;
 /// Kept filled beyond the last group, for the marker that announces more and for `Item::Continued`.
@@ -76,7 +77,8 @@ impl Head {
         self.segment.offset(self.address)
     }
 
-    /// Writes zeros so that a group fits, and returns the file's new size if it grew. May be tried again.
+    /// Writes zeros so that a group fits, and returns the file's new size if it grew. May be tried
+    /// again.
     pub fn grow(&self, group: usize) -> Result<Option<u64>, Error> {
         let needed = self.size() + group as u64 + SLACK;
         if needed <= self.filled {

@@ -1,8 +1,9 @@
 //! The records of a log segment.
 //!
-//! A segment is a header, then groups, then zeros. A group is what one sync made durable: a marker, then records. A
-//! marker is written only once everything before it is synced, so a bad record with a marker behind it is damage, and
-//! one without is a torn tail. A seal is a group with no entries, which vouches for the last real group.
+//! A segment is a header, then groups, then zeros. A group is what one sync made durable: a marker,
+//! then records. A marker is written only once everything before it is synced, so a bad record with
+//! a marker behind it is damage, and one without is a torn tail. A seal is a group with no entries,
+//! which vouches for the last real group.
 
 use std::ops::Range;
 

@@ -1,4 +1,5 @@
-//! The log: the commit point of every write. It also keeps the node's id, its vote and the commit index.
+//! The log: the commit point of every write. It also keeps the node's id, its vote and the commit
+//! index.
 
 mod catalog;
 mod files;
@@ -49,8 +50,8 @@ pub struct Mark {
     pub data: Bytes,
 }
 
-/// Called once the write is synced, in the order of submission, on the writer's thread. A write that is refused
-/// outright hears so at once.
+/// Called once the write is synced, in the order of submission, on the writer's thread. A write
+/// that is refused outright hears so at once.
 pub type Done = Box<dyn FnOnce(io::Result<()>) + Send>;
 
 /// Changes show at once. No call waits for the disk, except a read of old entries.
@@ -75,7 +76,8 @@ struct Shared {
 }
 
 impl Log {
-    /// Starts writing where the scan ended, or makes a new log if it found none. The folder stays locked until closing.
+    /// Starts writing where the scan ended, or makes a new log if it found none. The folder stays
+    /// locked until closing.
     pub(crate) fn start(options: &Options, scan: Scan, lock: Lock) -> Result<Self, Error> {
         let (disk, dir) = (options.disk.clone(), options.dir.join(folder::LOG));
         let Scan { mut catalog, end, .. } = scan;
@@ -203,7 +205,8 @@ impl Log {
         });
     }
 
-    /// Drops the entries up to and including `upto`, which may lie beyond the last, and deletes whole segments.
+    /// Drops the entries up to and including `upto`, which may lie beyond the last, and deletes
+    /// whole segments.
     pub fn purge(&self, upto: Mark, done: Done) {
         self.submit(done, |state| {
             state.put(&Item::Purge { index: upto.index, data: &upto.data });
@@ -236,7 +239,8 @@ impl Log {
         place.map_or(0, |place| state.buffer_address.saturating_sub(place.address))
     }
 
-    /// Waits for an entry to be synced. False if the log does not hold it, has stopped, or takes too long.
+    /// Waits for an entry to be synced. False if the log does not hold it, has stopped, or takes
+    /// too long.
     pub(crate) fn await_synced(&self, index: u64, patience: Duration) -> bool {
         let (mut state, deadline) = (self.state(), Instant::now() + patience);
         while !state.is_synced(index) {

@@ -12,7 +12,8 @@ use super::{
 use crate::{Damage, Error, disk::Disk, error::At, record};
 
 impl Log {
-    /// The entries held in a range, from its start, while their records fit `max_bytes`; at least one if there is any.
+    /// The entries held in a range, from its start, while their records fit `max_bytes`; at least
+    /// one if there is any.
     pub fn read(&self, range: Range<u64>, max_bytes: usize) -> Result<Vec<Entry>, Error> {
         let (mut runs, mut recent) = (Vec::<Run>::new(), Vec::new());
         let state = self.state();
@@ -47,8 +48,8 @@ impl Log {
         Ok(entries)
     }
 
-    /// Reads every synced record from the device again, and returns the damage in the newest segment that has any.
-    /// `pace` hears of the bytes read.
+    /// Reads every synced record from the device again, and returns the damage in the newest
+    /// segment that has any. `pace` hears of the bytes read.
     pub(crate) fn scrub(
         &self,
         disk: &dyn Disk,

@@ -33,7 +33,8 @@ pub fn salvage(disk: &dyn Disk, dir: &Path, from: u64) -> Result<(Log, u64), Err
             let size = record::HEADER + record.payload.len();
             match Item::decode(&record) {
                 Some(Item::Entry { index, .. }) if index < u64::MAX => {
-                    // Entries before `from` are not needed, and one that comes again replaces its elder.
+                    // Entries before `from` are not needed, and one that comes again replaces its
+                    // elder.
                     catalog.truncate(if index <= from { 0 } else { index });
                     if index == from
                         || (index > from

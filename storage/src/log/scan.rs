@@ -39,7 +39,8 @@ pub struct Scan {
     pub damage: Option<Damage>,
     /// Files from before that damage, or from before a gap.
     pub unused: Vec<PathBuf>,
-    /// The first commit mark that reaches the missing entries: purging up to it would close the gap.
+    /// The first commit mark that reaches the missing entries: purging up to it would close the
+    /// gap.
     pub bridge: Option<Mark>,
 }
 
@@ -97,7 +98,8 @@ impl Scan {
         Ok(())
     }
 
-    /// Goes on from the previous segment if this one follows it, and otherwise starts again from this header.
+    /// Goes on from the previous segment if this one follows it, and otherwise starts again from
+    /// this header.
     fn join(&mut self, header: &Header, path: &Path) -> Result<(), Error> {
         if let (Some(end), Some(previous)) = (&self.end, self.catalog.segments.back()) {
             if header.facts.node_id != self.catalog.facts.node_id {

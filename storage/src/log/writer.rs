@@ -51,7 +51,8 @@ impl Writer {
         while result.is_ok() && self.take(&mut group) {
             result = self.write(&mut group);
         }
-        // Only a restart, which reads what the disk really holds, can follow a failed write or sync.
+        // Only a restart, which reads what the disk really holds, can follow a failed write or
+        // sync.
         let mut state = self.shared.state.lock();
         let (kind, reason) = match &result {
             Ok(()) => (io::ErrorKind::BrokenPipe, Error::Closed.to_string()),
@@ -134,7 +135,8 @@ impl Writer {
         Ok(())
     }
 
-    /// Writes already accepted wait out a full disk. `attempt` must not touch anything that the log holds.
+    /// Writes already accepted wait out a full disk. `attempt` must not touch anything that the log
+    /// holds.
     fn once_there_is_room<T>(&self, attempt: impl Fn() -> Result<T, Error>) -> Result<T, Error> {
         use io::ErrorKind::{QuotaExceeded, StorageFull};
         let mut warned = false;

@@ -1,8 +1,8 @@
 //! The state as of one checkpoint: pages in sled, and the directory that finds them.
 //!
-//! A page is a block of neighbouring rows, because a sled operation costs as much as a whole request. Pages are never
-//! changed, only replaced, so a reader's cut stays whole while checkpoints go on. The root holds the directory's
-//! checksum, and the directory holds every page's.
+//! A page is a block of neighbouring rows, because a sled operation costs as much as a whole
+//! request. Pages are never changed, only replaced, so a reader's cut stays whole while checkpoints
+//! go on. The root holds the directory's checksum, and the directory holds every page's.
 
 use std::{io::Read, path::PathBuf, sync::Arc};
 
@@ -114,7 +114,8 @@ impl Base {
 }
 
 impl Page {
-    /// False for a key that this page is known not to hold, which spares unpacking one huge row for its neighbour.
+    /// False for a key that this page is known not to hold, which spares unpacking one huge row for
+    /// its neighbour.
     pub fn may_hold(&self, key: &[u8]) -> bool {
         if self.outline.rows == 1 {
             *self.outline.first_key == *key

@@ -75,7 +75,8 @@ impl Shared {
         false
     }
 
-    /// Writes all that is committed, and returns that cut. It keeps its layers if the log has not synced that far.
+    /// Writes all that is committed, and returns that cut. It keeps its layers if the log has not
+    /// synced that far.
     pub(super) fn checkpoint(&self) -> Result<Frozen, Error> {
         let mut replaced = self.writing.lock();
         let cut = self.freeze()?;

@@ -1,4 +1,5 @@
-//! Everything that touches sled. It stores extents: byte strings that are written once, under ids that only rise.
+//! Everything that touches sled. It stores extents: byte strings that are written once, under ids
+//! that only rise.
 
 use std::{
     fs, io,
@@ -12,7 +13,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Damage, Error, error::At, folder};
 
-/// A sled leaf holds up to 17 values, and above 128 KiB becomes a file of its own that is never synced and freed late.
+/// A sled leaf holds up to 17 values, and above 128 KiB becomes a file of its own that is never
+/// synced and freed late.
 const CHUNK: usize = 7400;
 const FILE: &str = "db";
 const ROOT_KEY: &[u8] = b"root";
@@ -25,7 +27,8 @@ const LOCK_PATIENCE: Duration = Duration::from_secs(10);
 pub struct Extent {
     pub id: u64,
     pub size: u32,
-    /// Over the id and the bytes. It is kept by whoever points here, so a stale or misplaced value fails too.
+    /// Over the id and the bytes. It is kept by whoever points here, so a stale or misplaced value
+    /// fails too.
     crc: u32,
 }
 
@@ -184,8 +187,9 @@ impl Db {
         Error::BadTables(Damage::of(&self.home.path, what))
     }
 
-    /// sled evicts only once one of its 256 cache shards has counted 64 accesses, so up to 16,000 leaves would stay in
-    /// memory whatever the cache's size. Reading a key again when we come to a new leaf brings the eviction forward.
+    /// sled evicts only once one of its 256 cache shards has counted 64 accesses, so up to 16,000
+    /// leaves would stay in memory whatever the cache's size. Reading a key again when we come to a
+    /// new leaf brings the eviction forward.
     fn nudge_cache(&self, id: u64) -> sled::Result<()> {
         const IDS_IN_A_LEAF: u64 = 8;
         const ACCESSES: usize = 24;
@@ -201,7 +205,8 @@ impl Db {
     }
 }
 
-/// sled meets damage with an error or a panic. A fault of the surroundings is not damage, and a rebuild would not help.
+/// sled meets damage with an error or a panic. A fault of the surroundings is not damage, and a
+/// rebuild would not help.
 fn guarded<T>(path: &Path, call: impl FnOnce() -> sled::Result<T>) -> Result<T, Error> {
     use io::ErrorKind::{
         OutOfMemory, PermissionDenied, QuotaExceeded, ReadOnlyFilesystem, StorageFull,

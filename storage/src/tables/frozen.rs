@@ -107,7 +107,8 @@ impl Frozen {
         self.layers.iter().rev().find_map(|layer| layer.rows.get(key)).cloned()
     }
 
-    /// Goes through the cut in key order, repacking only the pages that have changed or that can join a small one.
+    /// Goes through the cut in key order, repacking only the pages that have changed or that can
+    /// join a small one.
     pub(super) fn lay_out(&self, step: impl FnMut(Step) -> Result<(), Error>) -> Result<(), Error> {
         let changes = self.changes(&[]);
         let mut changes = &changes[..];

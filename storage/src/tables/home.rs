@@ -1,4 +1,5 @@
-//! The `sled` folder. Each build of sled has a numbered folder in it, so that a new one can replace one in use.
+//! The `sled` folder. Each build of sled has a numbered folder in it, so that a new one can replace
+//! one in use.
 
 use std::{
     fs,
@@ -63,7 +64,8 @@ impl Builds {
         base.map(Some)
     }
 
-    /// Opens and checks a copy of another folder's current build, since sled cannot be opened without writing to it.
+    /// Opens and checks a copy of another folder's current build, since sled cannot be opened
+    /// without writing to it.
     pub fn open_copy(&self, original: &Self) -> Result<Option<Base>, Error> {
         let Some(from) = original.current()? else { return Ok(None) };
         let to = self.next_path();

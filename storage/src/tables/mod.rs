@@ -82,7 +82,8 @@ struct Shared {
     space: Space,
     checkpoint_bytes: usize,
     checkpoint_delay: Duration,
-    /// No checkpoint passes what this has synced. Scratch tables have none. Last, as it holds the folder's lock.
+    /// No checkpoint passes what this has synced. Scratch tables have none. Last, as it holds the
+    /// folder's lock.
     log: Option<Log>,
 }
 
@@ -214,8 +215,8 @@ impl Tables {
         old.cut.base.map_or(Ok(()), |old| shared.builds.disown(&old.db))
     }
 
-    /// Swaps sled for a new build of the same state, while commits and reads go on. `build` is told the position to
-    /// reach, and checkpoints wait for it.
+    /// Swaps sled for a new build of the same state, while commits and reads go on. `build` is told
+    /// the position to reach, and checkpoints wait for it.
     pub(crate) fn renew<E: From<Error>>(
         &self,
         build: impl FnOnce(&Position) -> Result<Tables, E>,

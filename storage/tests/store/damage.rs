@@ -1,4 +1,5 @@
-//! Flipped bits, cut files and deleted files: everything is served right, or the start is refused with the cause.
+//! Flipped bits, cut files and deleted files: everything is served right, or the start is refused
+//! with the cause.
 
 use std::{fs, path::Path};
 
@@ -32,7 +33,8 @@ fn harm(file: &Path, rng: &mut Rng) {
     fs::write(file, bytes).unwrap();
 }
 
-/// Harms one file in each of these folders, in many copies of one data folder. Returns how many copies were refused.
+/// Harms one file in each of these folders, in many copies of one data folder. Returns how many
+/// copies were refused.
 fn refusals(folders: &[&str], seeds: u64) -> usize {
     let original = tempfile::tempdir().unwrap();
     let entries = used_folder(original.path(), &mut Rng::with_seed(1));

@@ -1,4 +1,5 @@
-//! The store through its public interface. Seeded tests print their seed; `NACRE_TEST_SEED` runs that one alone.
+//! The store through its public interface. Seeded tests print their seed; `NACRE_TEST_SEED` runs
+//! that one alone.
 
 mod damage;
 mod folder;

@@ -1,5 +1,5 @@
-//! The power fails at a random write or sync, in recovery too. Nothing acknowledged may be lost, and no cut may look
-//! like damage.
+//! The power fails at a random write or sync, in recovery too. Nothing acknowledged may be lost,
+//! and no cut may look like damage.
 
 use std::{io, path::Path, sync::Arc};
 
@@ -89,11 +89,10 @@ impl Promises {
 fn shake_sled(dir: &Path, rng: &mut Rng) {
     let files = files_under(&dir.join("sled"));
     match (rng.u8(..3), rng.choice(&files)) {
-        (0, Some(file)) => std::fs::write(
-            file,
-            &std::fs::read(file).map(|bytes| bytes[..rng.usize(..=bytes.len())].to_vec()).unwrap(),
-        )
-        .unwrap(),
+        (0, Some(file)) => {
+            let bytes = std::fs::read(file).unwrap();
+            std::fs::write(file, &bytes[..rng.usize(..=bytes.len())]).unwrap();
+        }
         (1, Some(_)) => std::fs::remove_dir_all(dir.join("sled")).unwrap(),
         _ => {}
     }

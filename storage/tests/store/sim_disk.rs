@@ -14,6 +14,9 @@ use parking_lot::{Mutex, MutexGuard};
 /// A sector is written whole or not at all. Small, so that small records tear too.
 const SECTOR: usize = 64;
 
+/// Removes one name, adds one, or does both at once.
+type NameChange = (Option<PathBuf>, Option<(PathBuf, usize)>);
+
 #[derive(Clone, Default)]
 pub struct SimDisk(Arc<Mutex<Device>>);
 
@@ -22,8 +25,8 @@ pub struct Device {
     files: Vec<Contents>,
     names: BTreeMap<PathBuf, usize>,
     synced_names: BTreeMap<PathBuf, usize>,
-    /// Since their folder was synced: each removes one name, adds one, or both at once.
-    name_changes: Vec<(Option<PathBuf>, Option<(PathBuf, usize)>)>,
+    /// Since their folder was synced.
+    name_changes: Vec<NameChange>,
     /// The power fails at this many changes from now.
     pub changes_left: Option<u32>,
     /// What `free_bytes` reports. Files cannot grow while it is zero.
@@ -44,8 +47,8 @@ impl SimDisk {
         self.0.lock()
     }
 
-    /// Cuts the power, if it is still on, and returns the disk as it is found afterwards: any mix of the sectors, sizes
-    /// and names that were not synced.
+    /// Cuts the power, if it is still on, and returns the disk as it is found afterwards: any mix
+    /// of the sectors, sizes and names that were not synced.
     pub fn cut(&self, rng: &mut Rng) -> Self {
         let mut device = self.device();
         device.changes_left = Some(0);
