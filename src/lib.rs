@@ -1,1 +1,15 @@
 //! Nacre: a service registry and config server for unmodified Nacos clients.
+//!
+//! `docs/architecture.md` is the tour. Imports point one way: `cli`, `server`, `api`, `admin`, `config` and `naming`,
+//! `access`, `cluster`, `state`, `model`, `wire`.
+
+pub mod access;
+pub mod api;
+pub mod cli;
+pub mod cluster;
+pub mod config;
+pub mod model;
+pub mod naming;
+pub mod server;
+pub mod state;
+pub mod wire;

@@ -1,0 +1,99 @@
+//! Holds back what `h2` writes until the connection's task has nothing more to do.
+//!
+//! Left alone, `h2` makes a system call for each frame above a few hundred bytes, and that call costs more than the
+//! rest of a request.
+
+use std::future::poll_fn;
+use std::io;
+use std::pin::{Pin, pin};
+use std::sync::Arc;
+use std::task::{Context, Poll, ready};
+
+use bytes::{Buf, BytesMut};
+use parking_lot::Mutex;
+use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+
+/// Past this, a write waits for the socket.
+const HELD_BYTES: usize = 128 << 10;
+
+/// `h2` owns one handle and the task another. Both are used by that one task, so the lock is never contended.
+pub struct Cork<S>(Arc<Mutex<Held<S>>>);
+
+struct Held<S> {
+    socket: S,
+    bytes: BytesMut,
+}
+
+impl<S: AsyncWrite + Unpin> Held<S> {
+    fn poll_drain(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        while !self.bytes.is_empty() {
+            match ready!(Pin::new(&mut self.socket).poll_write(cx, &self.bytes))? {
+                0 => return Poll::Ready(Err(io::ErrorKind::WriteZero.into())),
+                written => self.bytes.advance(written),
+            }
+        }
+        Pin::new(&mut self.socket).poll_flush(cx)
+    }
+}
+
+impl<S: AsyncWrite + Unpin> Cork<S> {
+    pub fn new(socket: S) -> Self {
+        Self(Arc::new(Mutex::new(Held { socket, bytes: BytesMut::new() })))
+    }
+
+    /// Runs `work`, and after each poll sends what it wrote.
+    pub async fn drive<T>(&self, work: impl Future<Output = T>) -> io::Result<T> {
+        let mut work = pin!(work);
+        poll_fn(|cx| {
+            let progress = work.as_mut().poll(cx);
+            let mut held = self.0.lock();
+            if held.poll_drain(cx)?.is_ready() {
+                // Most connections are idle most of the time, and then hold no buffer.
+                held.bytes = BytesMut::new();
+            }
+            progress.map(Ok)
+        })
+        .await
+    }
+}
+
+impl<S> Clone for Cork<S> {
+    fn clone(&self) -> Self {
+        Self(self.0.clone())
+    }
+}
+
+impl<S: AsyncRead + Unpin> AsyncRead for Cork<S> {
+    fn poll_read(
+        self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        into: &mut ReadBuf<'_>,
+    ) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.0.lock().socket).poll_read(cx, into)
+    }
+}
+
+impl<S: AsyncWrite + Unpin> AsyncWrite for Cork<S> {
+    fn poll_write(
+        self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        bytes: &[u8],
+    ) -> Poll<io::Result<usize>> {
+        let mut held = self.0.lock();
+        if held.bytes.len() >= HELD_BYTES {
+            ready!(held.poll_drain(cx))?;
+        }
+        held.bytes.extend_from_slice(bytes);
+        Poll::Ready(Ok(bytes.len()))
+    }
+
+    fn poll_flush(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Poll::Ready(Ok(()))
+    }
+
+    fn poll_shutdown(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        let mut held = self.0.lock();
+        ready!(held.poll_drain(cx))?;
+        Pin::new(&mut held.socket).poll_shutdown(cx)
+    }
+}

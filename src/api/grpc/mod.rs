@@ -1,0 +1,107 @@
+//! One connection to the gRPC port.
+//!
+//! All of a connection's calls run in its one task, and what they write leaves in one system call. The SDKs' unary
+//! method is answered straight on `h2`; every other method is tonic's.
+
+mod bridge;
+mod cork;
+mod unary;
+
+use std::future::poll_fn;
+use std::io;
+use std::net::SocketAddr;
+use std::pin::pin;
+use std::sync::Arc;
+use std::task::Poll;
+
+use bytes::Bytes;
+use futures_util::future::BoxFuture;
+use futures_util::stream::FuturesUnordered;
+use futures_util::{FutureExt, StreamExt};
+use h2::RecvStream;
+use h2::server::SendResponse;
+use tokio::io::{AsyncRead, AsyncWrite};
+use tonic::Status;
+
+use super::App;
+use super::sdk::{self, Session};
+use cork::Cork;
+
+const MOST_CALLS_A_CONNECTION: u32 = 1024;
+const STREAM_WINDOW_BYTES: u32 = 1 << 20;
+const CONNECTION_WINDOW_BYTES: u32 = 4 << 20;
+const HEADER_BYTES: u32 = 64 << 10;
+
+type Call = (http::Request<RecvStream>, SendResponse<Bytes>);
+
+pub async fn serve<S>(socket: S, peer: SocketAddr, app: Arc<App>) -> io::Result<()>
+where
+    S: AsyncRead + AsyncWrite + Unpin,
+{
+    let session = Arc::new(Session::new(app.clone(), peer));
+    let cork = Cork::new(socket);
+    let mut ended = pin!(session.ended());
+    let stopping = app.stopping.child_token();
+    let mut stopping = pin!(stopping.cancelled());
+
+    let handshake = h2::server::Builder::new()
+        .max_concurrent_streams(MOST_CALLS_A_CONNECTION)
+        .initial_window_size(STREAM_WINDOW_BYTES)
+        .initial_connection_window_size(CONNECTION_WINDOW_BYTES)
+        .max_header_list_size(HEADER_BYTES)
+        .handshake::<_, Bytes>(cork.clone());
+    let mut connection = tokio::select! {
+        connection = cork.drive(handshake) => connection?.map_err(io::Error::other)?,
+        () = &mut ended => return Ok(()),
+        () = &mut stopping => return Ok(()),
+    };
+
+    let mut unary_calls = FuturesUnordered::new();
+    let mut streams = FuturesUnordered::new();
+    let serving = poll_fn(|cx| {
+        if ended.poll_unpin(cx).is_ready() {
+            return Poll::Ready(Ok(()));
+        }
+        // Judged before the connection is polled, so that the last replies are written first.
+        let may_stop = unary_calls.is_empty() && stopping.poll_unpin(cx).is_ready();
+        while let Poll::Ready(call) = connection.poll_accept(cx) {
+            match call {
+                Some(Ok(call)) if call.0.uri().path() == sdk::UNARY_PATH => {
+                    unary_calls.push(unary::answer(&session, call))
+                }
+                Some(Ok(call)) => streams.push(route(&session, call)),
+                Some(Err(error)) => return Poll::Ready(Err(error)),
+                None => return Poll::Ready(Ok(())),
+            }
+        }
+        while let Poll::Ready(Some(result)) = streams.poll_next_unpin(cx) {
+            note_lost_reply(result, peer);
+        }
+        // Sending wakes this task again, and that poll of the connection writes the replies.
+        while let Poll::Ready(Some(result)) = unary_calls.poll_next_unpin(cx) {
+            note_lost_reply(result, peer);
+        }
+        if may_stop && unary_calls.is_empty() { Poll::Ready(Ok(())) } else { Poll::Pending }
+    });
+    cork.drive(serving).await?.map_err(io::Error::other)
+}
+
+fn route(
+    session: &Arc<Session>,
+    (request, respond): Call,
+) -> BoxFuture<'static, Result<(), h2::Error>> {
+    let (request, session) = (request.map(bridge::RequestBody::new), session.clone());
+    Box::pin(async move {
+        let response = match request.uri().path() {
+            sdk::STREAM_PATH => sdk::open_stream(session, request).await,
+            _ => Status::unimplemented("no such gRPC method").into_http(),
+        };
+        bridge::send(response, respond).await
+    })
+}
+
+fn note_lost_reply(result: Result<(), h2::Error>, peer: SocketAddr) {
+    if let Err(error) = result {
+        tracing::debug!(%peer, %error, "a client left before its reply");
+    }
+}

@@ -1,0 +1,55 @@
+//! A request, read whole.
+
+use std::net::SocketAddr;
+
+use bytes::Bytes;
+use http::header::CONTENT_TYPE;
+use http_body::Body;
+use http_body_util::{BodyExt, LengthLimitError, Limited};
+use hyper::body::Incoming;
+
+use super::params::Params;
+use crate::access::Caller;
+use crate::model::{Error, Result};
+
+pub struct Call {
+    pub head: http::request::Parts,
+    pub body: Bytes,
+    /// Those of the query, then those of a form body.
+    pub params: Params,
+    pub caller: Caller,
+}
+
+impl Call {
+    pub async fn read(
+        request: http::Request<Incoming>,
+        peer: SocketAddr,
+        limit: usize,
+    ) -> Result<Self> {
+        let (head, body) = request.into_parts();
+        let too_large =
+            || Error::invalid("body", format_args!("is larger than the limit of {limit} bytes"));
+        if body.size_hint().lower() > limit as u64 {
+            return Err(too_large());
+        }
+        let body = match Limited::new(body, limit).collect().await {
+            Ok(body) => body.to_bytes(),
+            Err(error) if error.is::<LengthLimitError>() => return Err(too_large()),
+            Err(error) => {
+                return Err(Error::invalid("body", format_args!("cannot be read: {error}")));
+            }
+        };
+        let media_type =
+            head.headers.get(CONTENT_TYPE).map(|value| value.as_bytes().to_ascii_lowercase());
+        let is_form =
+            media_type.is_none_or(|kind| kind.starts_with(b"application/x-www-form-urlencoded"));
+        let query = Bytes::copy_from_slice(head.uri.query().unwrap_or_default().as_bytes());
+        let params = Params::new([query, if is_form { body.clone() } else { Bytes::new() }])?;
+        Ok(Self { head, body, params, caller: Caller::new(peer.ip()) })
+    }
+
+    /// Empty if it is absent or not ASCII.
+    pub fn header(&self, name: &str) -> &str {
+        self.head.headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
+    }
+}

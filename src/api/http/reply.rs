@@ -1,0 +1,118 @@
+//! Responses, and how each generation of the API reports an error.
+
+use bytes::Bytes;
+use http::header::{CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS};
+use http::{HeaderValue, Method, StatusCode};
+use http_body_util::Full;
+use serde::Serialize;
+use serde_json::json;
+
+use crate::api::json::Json;
+use crate::model::{Error, Subject};
+
+pub type Response = http::Response<Full<Bytes>>;
+
+pub const TEXT: &str = "text/plain;charset=UTF-8";
+pub const JSON: &str = "application/json;charset=UTF-8";
+
+pub fn bytes(media_type: &'static str, body: impl Into<Bytes>) -> Response {
+    let mut response = Response::new(Full::new(body.into()));
+    response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(media_type));
+    // Users' text must never be taken for a page.
+    response.headers_mut().insert(X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
+    response
+}
+
+pub fn text(body: impl Into<Bytes>) -> Response {
+    bytes(TEXT, body)
+}
+
+pub fn json(value: &impl Serialize) -> Response {
+    let mut json = Json::default();
+    json.value(value);
+    bytes(JSON, json.0)
+}
+
+/// The envelope of v2 and v3.
+pub fn result(data: &impl Serialize) -> Response {
+    enveloped(0, Some("success"), data)
+}
+
+pub fn enveloped(code: u32, message: Option<&str>, data: &impl Serialize) -> Response {
+    let mut json = Json::default();
+    json.raw(r#"{"code":"#)
+        .value(&code)
+        .raw(r#","message":"#)
+        .value(&message)
+        .raw(r#","data":"#)
+        .value(data)
+        .raw("}");
+    bytes(JSON, json.0)
+}
+
+pub fn with_status(status: StatusCode, mut response: Response) -> Response {
+    *response.status_mut() = status;
+    response
+}
+
+pub fn no_route(method: &Method, path: &str) -> Response {
+    with_status(StatusCode::NOT_FOUND, text(format!("no such route: {method} {path}\n")))
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Dialect {
+    /// A status and plain text.
+    V1,
+    /// A status and the envelope of v2 and v3.
+    Result,
+}
+
+impl Dialect {
+    pub fn refusal(self, error: &Error) -> Response {
+        let (status, message) = (status_of(error), error.to_string());
+        let response = match (self, error) {
+            (_, Error::Denied(_)) => {
+                json(&json!({ "status": 403, "error": "Forbidden", "message": message }))
+            }
+            (Self::V1, _) => text(message),
+            (Self::Result, _) => {
+                let (code, summary) = result_code(error);
+                enveloped(code, Some(summary), &message)
+            }
+        };
+        with_status(status, response)
+    }
+}
+
+fn status_of(error: &Error) -> StatusCode {
+    match error {
+        Error::Missing(_) | Error::Invalid { .. } | Error::Exists(..) | Error::NotEmpty(..) => {
+            StatusCode::BAD_REQUEST
+        }
+        Error::Unsupported(_) => StatusCode::BAD_REQUEST,
+        Error::Denied(_) => StatusCode::FORBIDDEN,
+        Error::NotFound(..) => StatusCode::NOT_FOUND,
+        // Nacos answers a lost compare-and-swap with 500, and clients are written for that.
+        Error::Stale | Error::Internal(_) => StatusCode::INTERNAL_SERVER_ERROR,
+        Error::Overloaded(_) | Error::Unavailable(_) => StatusCode::SERVICE_UNAVAILABLE,
+    }
+}
+
+fn result_code(error: &Error) -> (u32, &'static str) {
+    match error {
+        Error::Missing(_) => (10000, "parameter missing"),
+        Error::Denied(_) => (10001, "access denied"),
+        Error::Invalid { .. } | Error::Unsupported(_) => (20002, "parameter validate error"),
+        Error::NotFound(Subject::Instance, _) => (21003, "instance not found"),
+        Error::NotFound(Subject::Service, _) => (21008, "service not exist"),
+        Error::NotFound(Subject::Namespace, _) => (22001, "namespace not exist"),
+        Error::NotFound(..) => (20004, "resource not found"),
+        Error::Exists(Subject::Service, _) => (21007, "service already exist"),
+        Error::Exists(Subject::Namespace, _) => (22002, "namespace already exist"),
+        Error::NotEmpty(Subject::Service, _) => (21009, "service delete failure"),
+        Error::Exists(..) | Error::NotEmpty(..) | Error::Stale => (20005, "resource conflict"),
+        Error::Overloaded(_) | Error::Unavailable(_) | Error::Internal(_) => {
+            (30000, "server error")
+        }
+    }
+}

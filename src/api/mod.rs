@@ -1,0 +1,28 @@
+//! Adapters. Each decodes a request, calls one operation and encodes the result.
+
+mod draft;
+pub mod grpc;
+mod hosts;
+pub mod http;
+mod json;
+mod scalar;
+pub mod sdk;
+
+use std::sync::Arc;
+
+use tokio_util::sync::CancellationToken;
+
+use crate::cluster::Cluster;
+use crate::config::Configs;
+use crate::model::Limits;
+use crate::naming::Naming;
+
+/// What the adapters call.
+pub struct App {
+    pub configs: Configs,
+    pub naming: Naming,
+    pub cluster: Arc<Cluster>,
+    pub limits: Limits,
+    /// Cancelled when connections should finish what they are doing and close.
+    pub stopping: CancellationToken,
+}

@@ -1,0 +1,145 @@
+//! The config messages.
+
+use bytes::Bytes;
+use serde::Deserialize;
+
+use super::message::{Fields, failure, push, success};
+use super::outbox::{Spelling, Topic};
+use super::request::Request;
+use super::session::Link;
+use crate::access::Caller;
+use crate::api::json::{Json, Pairs, Text};
+use crate::api::{App, draft, scalar};
+use crate::config::Config;
+use crate::model::{ConfigKey, Error, Md5, Result, Subject};
+
+pub const NO_CONFIG: &str = r#","lastModified":0,"beta":false"#;
+/// With any other code, the Java SDK would serve its stale copy.
+const NOT_FOUND: u16 = 300;
+
+/// The fields of every config request, and of each entry of a listen.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+struct Body<'a> {
+    data_id: Text<'a>,
+    group: Text<'a>,
+    tenant: Text<'a>,
+    tag: Text<'a>,
+    md5: Text<'a>,
+    content: Text<'a>,
+    cas_md5: Text<'a>,
+    /// The Node SDK puts it here and not in the map.
+    r#type: Text<'a>,
+    addition_map: Pairs<'a>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+struct Listen<'a> {
+    listen: Text<'a>,
+    config_listen_contexts: Option<Vec<Option<Body<'a>>>>,
+}
+
+impl Body<'_> {
+    fn key(&self) -> Result<ConfigKey> {
+        ConfigKey::new(&self.tenant, &self.group, &self.data_id)
+    }
+
+    /// A tag names a gray version, and there are none.
+    fn is_for_main_version(&self) -> bool {
+        self.tag.trim().is_empty()
+    }
+}
+
+pub async fn query(app: &App, caller: &Caller, link: &Link, request: &Request) -> Result<Fields> {
+    let (key, is_main, spelling) = {
+        let body: Body = request.parse()?;
+        (body.key()?, body.is_for_main_version(), Spelling::of(&body.tenant))
+    };
+    let config = app.configs.get(caller, &key).await?.filter(|_| is_main);
+    // An application's own read does not bring its listener up to date.
+    if is_main && request.header("notify").is_none_or(|flag| !flag.eq_ignore_ascii_case(b"false")) {
+        link.listener(spelling).fetched(&key, config.as_ref().map(|config| config.head.md5()));
+    }
+    let Some(config) = config else {
+        let mut json = failure(NOT_FOUND, Error::NotFound(Subject::Config, key.to_string()));
+        json.raw(NO_CONFIG);
+        return Ok(Fields::close(json));
+    };
+    Ok(Fields {
+        own: Json::default(),
+        shared: config.content.sdk_reply.get_or_init(|| encode(&config)).clone(),
+    })
+}
+
+/// No `tag`: the Go and Python SDKs declare it a boolean.
+fn encode(Config { head, content }: &Config) -> Bytes {
+    let (version, mut json) = (&head.latest, success());
+    json.raw(r#","beta":false,"md5":"#).value(&head.md5().to_string());
+    json.raw(r#","contentType":"#).value(version.attributes.kind.name());
+    json.raw(r#","lastModified":"#).value(&version.time_ms);
+    json.raw(r#","encryptedDataKey":"#).value(&version.attributes.encrypted_data_key);
+    json.raw(r#","content":"#).value(&content.text).raw("}");
+    json.0.into_boxed_slice().into()
+}
+
+pub async fn publish(app: &App, caller: &Caller, request: &Request) -> Result<Fields> {
+    let body: Body = request.parse()?;
+    let key = body.key()?;
+    let attribute = |name: &str| match (name, body.addition_map.get(name)) {
+        ("type", "") => Ok((*body.r#type).into()),
+        (_, text) => Ok(text.into()),
+    };
+    let draft = draft::read(body.content.0.into_owned(), &body.cas_md5, attribute)?;
+    app.configs.publish(caller, key, draft).await?;
+    Ok(Fields::close(success()))
+}
+
+pub async fn remove(app: &App, caller: &Caller, request: &Request) -> Result<Fields> {
+    let body: Body = request.parse()?;
+    let key = body.key()?;
+    if body.is_for_main_version() {
+        app.configs.remove(caller, key).await?;
+    }
+    Ok(Fields::close(success()))
+}
+
+pub fn listen(caller: &Caller, link: &Link, request: &Request) -> Result<Fields> {
+    let body: Listen = request.parse()?;
+    let listens = scalar::flag("listen", &body.listen)?.unwrap_or(true);
+    let mut json = success();
+    json.raw(r#","changedConfigs":["#);
+    let mut separator = "";
+    for entry in body.config_listen_contexts.into_iter().flatten().flatten() {
+        // No config can have an illegal name, so such an entry has nothing to hear. It must not fail the others.
+        let Ok(key) = entry.key() else { continue };
+        let spelling = Spelling::of(&entry.tenant);
+        if !listens {
+            link.listener(spelling).unlisten(&key);
+        } else if link.listener(spelling).listen(caller, &key, Md5::claimed(&entry.md5))? {
+            write_names(json.raw(separator).raw("{"), &key, spelling).raw("}");
+            separator = ",";
+            // The Rust SDK ignores the answer to its first listen.
+            link.pushes.remind(Topic::Config(key, spelling));
+        }
+    }
+    json.raw("]");
+    Ok(Fields::close(json))
+}
+
+pub fn notice(id: u64, key: &ConfigKey, spelling: Spelling) -> super::Message {
+    let mut json = push(id, "config");
+    write_names(json.raw(","), key, spelling);
+    Fields::close(json).named("ConfigChangeNotifyRequest")
+}
+
+fn write_names<'j>(json: &'j mut Json, key: &ConfigKey, spelling: Spelling) -> &'j mut Json {
+    let [namespace, group, data_id] = key.parts();
+    let tenant = if spelling == Spelling::Blank { "" } else { namespace };
+    json.raw(r#""dataId":"#)
+        .value(data_id)
+        .raw(r#","group":"#)
+        .value(group)
+        .raw(r#","tenant":"#)
+        .value(tenant)
+}

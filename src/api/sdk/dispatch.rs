@@ -1,0 +1,161 @@
+//! Finds the handler of a unary request, and turns its refusal into the reply that SDKs expect.
+
+use bytes::Bytes;
+use prost::Message as _;
+
+use super::message::{Fields, failure, success};
+use super::request::Request;
+use super::{Message, Session, config, naming};
+use crate::model::{Error, Result};
+use crate::wire::nacos::Payload;
+
+// The codes of an `ErrorResponse`. It makes SDKs retry and then distrust the connection, so it is kept for requests
+// that reach no handler.
+const NO_SETUP: u16 = 301;
+const NO_HANDLER: u16 = 302;
+const UNREADABLE: u16 = 502;
+
+#[derive(Clone, Copy)]
+enum Handler {
+    HealthCheck,
+    ConfigQuery,
+    ConfigPublish,
+    ConfigRemove,
+    ConfigListen,
+    Instance,
+    PersistentInstance,
+    BatchInstance,
+    ServiceQuery,
+    Subscribe,
+    ServiceList,
+}
+
+struct Method {
+    request: &'static str,
+    response: &'static str,
+    handler: Handler,
+    /// The fields that some SDK needs in order to read a failure at all.
+    on_failure: &'static str,
+}
+
+const fn method(
+    request: &'static str,
+    response: &'static str,
+    handler: Handler,
+    on_failure: &'static str,
+) -> Method {
+    Method { request, response, handler, on_failure }
+}
+
+const METHODS: &[Method] = &[
+    method("HealthCheckRequest", "HealthCheckResponse", Handler::HealthCheck, ""),
+    method("ConfigQueryRequest", "ConfigQueryResponse", Handler::ConfigQuery, config::NO_CONFIG),
+    method("ConfigPublishRequest", "ConfigPublishResponse", Handler::ConfigPublish, ""),
+    method("ConfigRemoveRequest", "ConfigRemoveResponse", Handler::ConfigRemove, ""),
+    method(
+        "ConfigBatchListenRequest",
+        "ConfigChangeBatchListenResponse",
+        Handler::ConfigListen,
+        r#","changedConfigs":[]"#,
+    ),
+    method("InstanceRequest", "InstanceResponse", Handler::Instance, ""),
+    method("PersistentInstanceRequest", "InstanceResponse", Handler::PersistentInstance, ""),
+    method("BatchInstanceRequest", "BatchInstanceResponse", Handler::BatchInstance, ""),
+    method(
+        "ServiceQueryRequest",
+        "QueryServiceResponse",
+        Handler::ServiceQuery,
+        naming::NO_SERVICE,
+    ),
+    method(
+        "SubscribeServiceRequest",
+        "SubscribeServiceResponse",
+        Handler::Subscribe,
+        naming::NO_SERVICE,
+    ),
+    method(
+        "ServiceListRequest",
+        "ServiceListResponse",
+        Handler::ServiceList,
+        r#","count":0,"serviceNames":[]"#,
+    ),
+];
+
+impl Session {
+    pub async fn answer(&self, payload: Bytes) -> Message {
+        self.note_activity();
+        let request = match Payload::decode(payload) {
+            Ok(payload) => Request::from(payload),
+            Err(error) => return error_response(UNREADABLE, error),
+        };
+        if request.kind() == b"ServerCheckRequest" {
+            let mut json = success();
+            json.raw(r#","supportAbilityNegotiation":true,"connectionId":"#).value(self.id());
+            return Fields::close(json).named("ServerCheckResponse");
+        }
+        let Some(method) =
+            METHODS.iter().find(|method| method.request.as_bytes() == request.kind())
+        else {
+            let kind = String::from_utf8_lossy(request.kind());
+            return error_response(
+                NO_HANDLER,
+                Error::Unsupported(format!("the request type '{kind:.100}'")),
+            );
+        };
+        let Some(link) = self.wait_for_link().await else {
+            return error_response(NO_SETUP, "Connection is unregistered.");
+        };
+        match self.handle(method.handler, link, &request).await {
+            Ok(fields) => fields.named(method.response),
+            Err(error) => match request.syntax_error() {
+                Some(error) => {
+                    error_response(UNREADABLE, format_args!("the body is not JSON: {error}"))
+                }
+                None => refusal(method, &error),
+            },
+        }
+    }
+
+    async fn handle(
+        &self,
+        handler: Handler,
+        link: &super::session::Link,
+        request: &Request,
+    ) -> Result<Fields> {
+        let (app, caller) = (&*self.app, &self.caller);
+        // Writes are boxed: their futures are large, and every call would carry room for them.
+        match handler {
+            Handler::HealthCheck => Ok(Fields::close(success())),
+            Handler::ConfigQuery => config::query(app, caller, link, request).await,
+            Handler::ConfigPublish => Box::pin(config::publish(app, caller, request)).await,
+            Handler::ConfigRemove => Box::pin(config::remove(app, caller, request)).await,
+            Handler::ConfigListen => config::listen(caller, link, request),
+            Handler::Instance => naming::instance(caller, link, request),
+            Handler::PersistentInstance => {
+                Box::pin(naming::persistent_instance(app, caller, request)).await
+            }
+            Handler::BatchInstance => naming::batch(caller, link, request),
+            Handler::ServiceQuery => naming::query(app, caller, request),
+            Handler::Subscribe => naming::subscribe(caller, link, request),
+            Handler::ServiceList => naming::services(app, caller, request),
+        }
+    }
+}
+
+fn refusal(method: &Method, error: &Error) -> Message {
+    let code = match error {
+        Error::Missing(_) | Error::Invalid { .. } | Error::Exists(..) | Error::NotEmpty(..) => 400,
+        Error::Denied(_) => 403,
+        Error::NotFound(..) => 404,
+        Error::Stale | Error::Internal(_) => 500,
+        Error::Unsupported(_) => 501,
+        Error::Overloaded(_) | Error::Unavailable(_) => 503,
+    };
+    let mut json = failure(code, error);
+    json.raw(method.on_failure);
+    Fields::close(json).named(method.response)
+}
+
+fn error_response(code: u16, message: impl std::fmt::Display) -> Message {
+    Fields::close(failure(code, message)).named("ErrorResponse")
+}

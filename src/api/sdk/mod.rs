@@ -1,0 +1,21 @@
+//! The protocol of the Nacos 2 and 3 SDKs: JSON messages inside one gRPC method, and a stream for pushes.
+//!
+//! What we write suits every SDK at once: no null, no quoted number, and every field that any of them requires, in
+//! failures too.
+
+mod config;
+mod dispatch;
+mod message;
+mod naming;
+mod outbox;
+mod pushes;
+mod request;
+mod session;
+mod stream;
+
+pub use message::Message;
+pub use session::Session;
+pub use stream::open as open_stream;
+
+pub const UNARY_PATH: &str = "/Request/request";
+pub const STREAM_PATH: &str = "/BiRequestStream/requestBiStream";

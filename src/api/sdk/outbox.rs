@@ -1,0 +1,253 @@
+//! When to push what to one client. It takes events and the time, and does no I/O.
+//!
+//! It holds topics, not data: the data is read when a push is sent. So changes merge, and it never holds more than one
+//! entry for each thing that the client follows.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use crate::model::{ConfigKey, Map};
+use crate::naming::Interest;
+
+const ACK_TIMEOUT: Duration = Duration::from_secs(3);
+const FIRST_PAUSE: Duration = Duration::from_millis(500);
+const LONGEST_PAUSE: Duration = Duration::from_secs(30);
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Topic {
+    Service(Interest),
+    Config(ConfigKey, Spelling),
+    /// Asks a silent client whether it is there.
+    Detection,
+}
+
+/// How a listener wrote its namespace. SDKs ignore a notice that spells the default one the other way.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Spelling {
+    Blank,
+    Named,
+}
+
+impl Spelling {
+    pub fn of(tenant: &str) -> Self {
+        if tenant.trim().is_empty() { Self::Blank } else { Self::Named }
+    }
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub struct Push {
+    pub id: u64,
+    pub topic: Topic,
+    /// Nothing has changed since the last push of this topic.
+    pub is_repeat: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Stage {
+    Queued,
+    Sent(Timer),
+    Pausing(Timer),
+}
+
+/// A deadline, made unique by an id.
+type Timer = (Instant, u64);
+
+struct Delivery {
+    stage: Stage,
+    has_news: bool,
+    repeats: u32,
+}
+
+#[derive(Default)]
+pub struct Outbox {
+    deliveries: Map<Topic, Delivery>,
+    queue: VecDeque<Topic>,
+    timers: BTreeMap<Timer, Topic>,
+    /// The deadline of each push that awaits its ack.
+    unacked: BTreeMap<u64, Instant>,
+    last_id: u64,
+}
+
+impl Outbox {
+    pub fn changed(&mut self, topic: Topic) {
+        let Some(delivery) = self.deliveries.get_mut(&topic) else {
+            self.deliveries.insert(
+                topic.clone(),
+                Delivery { stage: Stage::Queued, has_news: true, repeats: 0 },
+            );
+            return self.queue.push_back(topic);
+        };
+        (delivery.has_news, delivery.repeats) = (true, 0);
+        if let Stage::Pausing(timer) = delivery.stage {
+            self.timers.remove(&timer);
+            delivery.stage = Stage::Queued;
+            self.queue.push_back(topic);
+        }
+    }
+
+    /// Offers the topic as a repeat after a pause, unless it is on its way already.
+    pub fn remind(&mut self, topic: Topic, now: Instant) {
+        if !self.deliveries.contains_key(&topic) {
+            self.deliveries.insert(
+                topic.clone(),
+                Delivery { stage: Stage::Queued, has_news: false, repeats: 0 },
+            );
+            self.rest(topic, now);
+        }
+    }
+
+    pub fn next(&mut self, now: Instant) -> Option<Push> {
+        self.expire(now);
+        let topic = self.queue.pop_front()?;
+        let timer = self.start_timer(&topic, now + ACK_TIMEOUT);
+        self.unacked.insert(timer.1, timer.0);
+        let delivery = self.deliveries.get_mut(&topic)?;
+        delivery.stage = Stage::Sent(timer);
+        Some(Push { id: timer.1, topic, is_repeat: !std::mem::take(&mut delivery.has_news) })
+    }
+
+    /// A push with no id is the oldest: the Node SDK's acks carry none.
+    pub fn acked(&mut self, id: Option<u64>, succeeded: bool, now: Instant) {
+        let Some(topic) =
+            id.or(self.unacked.keys().next().copied()).and_then(|id| self.take_sent(id))
+        else {
+            return;
+        };
+        // An ack does not prove that a config was fetched, so it comes up again until `withdraw` ends it.
+        if succeeded && !matches!(topic, Topic::Config(..)) {
+            self.finish(topic);
+        } else {
+            self.rest(topic, now);
+        }
+    }
+
+    /// Takes back a push that turned out not to be needed.
+    pub fn withdraw(&mut self, id: u64) {
+        if let Some(topic) = self.take_sent(id) {
+            self.finish(topic);
+        }
+    }
+
+    pub fn deadline(&self) -> Option<Instant> {
+        self.timers.keys().next().map(|&(deadline, _)| deadline)
+    }
+
+    fn expire(&mut self, now: Instant) {
+        while let Some(first) = self.timers.first_entry().filter(|first| first.key().0 <= now) {
+            let ((_, id), topic) = first.remove_entry();
+            match self.unacked.remove(&id) {
+                Some(_) => self.rest(topic, now),
+                None => self.enqueue(topic),
+            }
+        }
+    }
+
+    fn take_sent(&mut self, id: u64) -> Option<Topic> {
+        let deadline = self.unacked.remove(&id)?;
+        self.timers.remove(&(deadline, id))
+    }
+
+    fn has_news(&self, topic: &Topic) -> bool {
+        self.deliveries.get(topic).is_some_and(|delivery| delivery.has_news)
+    }
+
+    fn finish(&mut self, topic: Topic) {
+        if self.has_news(&topic) {
+            self.enqueue(topic);
+        } else {
+            self.deliveries.remove(&topic);
+        }
+    }
+
+    /// Pauses for twice as long as the last time, unless there is news.
+    fn rest(&mut self, topic: Topic, now: Instant) {
+        let Some(delivery) = self.deliveries.get(&topic).filter(|delivery| !delivery.has_news)
+        else {
+            return self.enqueue(topic);
+        };
+        let repeats = delivery.repeats;
+        let timer = self
+            .start_timer(&topic, now + (FIRST_PAUSE * (1 << repeats.min(16))).min(LONGEST_PAUSE));
+        let pausing = Delivery {
+            stage: Stage::Pausing(timer),
+            has_news: false,
+            repeats: repeats.saturating_add(1),
+        };
+        self.deliveries.insert(topic, pausing);
+    }
+
+    fn enqueue(&mut self, topic: Topic) {
+        if let Some(delivery) = self.deliveries.get_mut(&topic) {
+            delivery.stage = Stage::Queued;
+            self.queue.push_back(topic);
+        }
+    }
+
+    fn start_timer(&mut self, topic: &Topic, deadline: Instant) -> Timer {
+        self.last_id += 1;
+        self.timers.insert((deadline, self.last_id), topic.clone());
+        (deadline, self.last_id)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::ServiceKey;
+
+    fn service() -> Topic {
+        Topic::Service(Interest {
+            service: ServiceKey::new("", "", "cart").unwrap(),
+            clusters: Default::default(),
+        })
+    }
+
+    fn config() -> Topic {
+        Topic::Config(ConfigKey::new("", "G", "app.yml").unwrap(), Spelling::Blank)
+    }
+
+    #[test]
+    fn changes_during_a_push_merge_into_one_more() {
+        let (mut outbox, now) = (Outbox::default(), Instant::now());
+        outbox.changed(service());
+        let first = outbox.next(now).unwrap();
+        (0..100).for_each(|_| outbox.changed(service()));
+        assert_eq!(outbox.next(now), None);
+
+        outbox.acked(Some(first.id), true, now);
+        assert!(!outbox.next(now).unwrap().is_repeat);
+        outbox.acked(None, true, now);
+        assert_eq!((outbox.next(now), outbox.deadline(), outbox.deliveries.len()), (None, None, 0));
+    }
+
+    #[test]
+    fn a_config_is_offered_with_growing_pauses_until_it_is_withdrawn() {
+        let (mut outbox, mut now) = (Outbox::default(), Instant::now());
+        outbox.changed(config());
+        let mut pauses_ms = Vec::new();
+        for _ in 0..8 {
+            let push = outbox.next(now).unwrap();
+            outbox.acked(Some(push.id), true, now);
+            pauses_ms.push((outbox.deadline().unwrap() - now).as_millis());
+            now = outbox.deadline().unwrap();
+        }
+        assert_eq!(pauses_ms, [500, 1000, 2000, 4000, 8000, 16_000, 30_000, 30_000]);
+
+        let last = outbox.next(now).unwrap();
+        assert!(last.is_repeat);
+        outbox.withdraw(last.id);
+        assert_eq!(outbox.deadline(), None);
+    }
+
+    #[test]
+    fn news_does_not_wait_for_a_pause_to_end() {
+        let (mut outbox, now) = (Outbox::default(), Instant::now());
+        outbox.changed(service());
+        outbox.next(now).unwrap();
+        assert_eq!(outbox.next(now + ACK_TIMEOUT), None);
+        outbox.changed(service());
+        assert!(!outbox.next(now + ACK_TIMEOUT).unwrap().is_repeat);
+    }
+}

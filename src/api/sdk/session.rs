@@ -1,0 +1,137 @@
+//! The life of one SDK connection. Nothing in a call names its connection: the socket is the identity.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tokio::sync::{Notify, SetOnce};
+use tokio::time::{Instant, sleep_until, timeout};
+
+use super::outbox::{Spelling, Topic};
+use super::pushes::Pushes;
+use crate::access::Caller;
+use crate::api::App;
+use crate::config::Listener;
+use crate::model::{ClientInfo, wall_ms};
+use crate::naming;
+
+/// Some SDKs start calling before their setup can have arrived, and reconnect if they are refused.
+const SETUP_PATIENCE: Duration = Duration::from_secs(1);
+/// SDKs speak every 5 s. One that has been silent for this long is asked whether it is there.
+const QUIET: Duration = Duration::from_secs(15);
+const DETECTION_PATIENCE: Duration = Duration::from_secs(10);
+/// A timer that is this late shows that the server itself was paused.
+const OWN_PAUSE: Duration = Duration::from_secs(2);
+
+pub struct Session {
+    pub(super) app: Arc<App>,
+    pub(super) caller: Caller,
+    id: String,
+    peer: SocketAddr,
+    link: SetOnce<Link>,
+    last_heard: Mutex<Instant>,
+    closed: Notify,
+}
+
+/// What a connection owns once it is set up. All of it goes when the session is dropped.
+pub(super) struct Link {
+    pub naming: naming::Client,
+    pub pushes: Arc<Pushes>,
+    listeners: [Listener; 2],
+}
+
+impl Link {
+    pub fn listener(&self, spelling: Spelling) -> &Listener {
+        &self.listeners[spelling as usize]
+    }
+}
+
+impl Session {
+    pub fn new(app: Arc<App>, peer: SocketAddr) -> Self {
+        Self {
+            app,
+            caller: Caller::new(peer.ip()),
+            id: format!("{}_{}_{}", wall_ms(), peer.ip(), peer.port()),
+            peer,
+            link: SetOnce::new(),
+            last_heard: Mutex::new(Instant::now()),
+            closed: Notify::new(),
+        }
+    }
+
+    pub fn id(&self) -> &str {
+        &self.id
+    }
+
+    pub fn request_limit(&self) -> usize {
+        self.app.limits.request_bytes()
+    }
+
+    /// Returns false, and changes nothing, if the connection is set up already.
+    pub(super) fn set_up(&self, claimed_ip: &str, agent: &str, app_name: &str) -> bool {
+        let ip = if claimed_ip.is_empty() {
+            self.caller.ip().to_string().into()
+        } else {
+            claimed_ip.into()
+        };
+        let info = ClientInfo {
+            id: self.id.clone(),
+            ip,
+            port: self.peer.port(),
+            agent: agent.into(),
+            app: app_name.into(),
+        };
+        let (info, pushes) = (Arc::new(info), Arc::new(Pushes::default()));
+        let listener =
+            |spelling| self.app.configs.listener(info.clone(), (pushes.clone(), spelling));
+        let listeners = [Spelling::Blank, Spelling::Named].map(listener);
+        self.link
+            .set(Link { naming: self.app.naming.client(info, pushes.clone()), pushes, listeners })
+            .is_ok()
+    }
+
+    pub(super) fn link(&self) -> Option<&Link> {
+        self.link.get()
+    }
+
+    pub(super) async fn wait_for_link(&self) -> Option<&Link> {
+        match self.link() {
+            None => Box::pin(timeout(SETUP_PATIENCE, self.link.wait())).await.ok(),
+            link => link,
+        }
+    }
+
+    pub(super) fn note_activity(&self) {
+        *self.last_heard.lock() = Instant::now();
+    }
+
+    pub(super) fn close(&self) {
+        self.closed.notify_one();
+    }
+
+    /// Resolves when the socket should be closed. Only that makes every SDK reconnect.
+    pub async fn ended(&self) {
+        tokio::select! {
+            () = self.closed.notified() => {}
+            () = self.fell_silent() => tracing::info!(connection = self.id, "closing a connection that has gone silent"),
+        }
+    }
+
+    async fn fell_silent(&self) {
+        let pushes = &self.link.wait().await.pushes;
+        loop {
+            let heard = *self.last_heard.lock();
+            sleep_until(heard + QUIET).await;
+            if *self.last_heard.lock() != heard {
+                continue;
+            }
+            pushes.send(Topic::Detection);
+            let deadline = Instant::now() + DETECTION_PATIENCE;
+            sleep_until(deadline).await;
+            if *self.last_heard.lock() == heard && deadline.elapsed() < OWN_PAUSE {
+                return;
+            }
+        }
+    }
+}

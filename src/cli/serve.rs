@@ -1,0 +1,58 @@
+//! `nacre serve`.
+
+use std::net::IpAddr;
+use std::path::PathBuf;
+
+use anyhow::Result;
+use serde::Serialize;
+
+use crate::server::settings::Settings;
+use crate::server::{self, logging};
+
+/// Run the server
+///
+/// A flag beats its NACRE_* variable, which beats the settings file. conf/nacre.toml lists every setting.
+#[derive(clap::Args)]
+pub struct Serve {
+    /// A TOML file of settings
+    #[arg(long, value_name = "FILE", env = "NACRE_CONFIG")]
+    config: Option<PathBuf>,
+    #[command(flatten)]
+    flags: Flags,
+}
+
+/// Each field has the name of its setting.
+#[derive(clap::Args, Serialize)]
+struct Flags {
+    /// Where the data lives [default: data]
+    #[arg(long, value_name = "DIR")]
+    data_dir: Option<PathBuf>,
+    /// The address to listen on [default: 127.0.0.1]
+    #[arg(long, value_name = "IP")]
+    bind: Option<IpAddr>,
+    /// The HTTP port; gRPC uses this + 1000 [default: 8848]
+    #[arg(long)]
+    port: Option<u16>,
+}
+
+impl Serve {
+    pub fn run(self) -> Result<()> {
+        let variables = std::env::vars_os()
+            .map(|(name, value)| (name.display().to_string(), value.display().to_string()));
+        let mut flags = serde_json::to_value(&self.flags)?;
+        flags
+            .as_object_mut()
+            .into_iter()
+            .for_each(|flags| flags.retain(|_, value| !value.is_null()));
+        let (settings, unknown) = Settings::load(self.config.as_deref(), variables, &flags)?;
+        logging::start(settings.log_level);
+        for variable in unknown {
+            tracing::warn!("{variable} is not a setting, and is ignored");
+        }
+        let runtime = tokio::runtime::Runtime::new()?;
+        let result = runtime.block_on(server::run(settings));
+        // A snapshot or a rebuild in progress is not worth waiting for: the next start does it again.
+        runtime.shutdown_background();
+        result
+    }
+}

@@ -1,0 +1,121 @@
+//! Who listens to which config, and which version each of them holds.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use parking_lot::Mutex;
+
+use super::Configs;
+use crate::access::{Action, Caller, Resource};
+use crate::model::{ClientInfo, ConfigKey, Map, Md5, Result, SharedMap};
+use crate::state::State;
+
+/// Where a listener's notices go. It is called while a write is being applied, so it must only take note.
+pub trait ConfigSink: Send + Sync + 'static {
+    fn changed(&self, key: &ConfigKey);
+}
+
+#[derive(Default)]
+pub(super) struct Listeners {
+    by_key: SharedMap<ConfigKey, Map<u64, Arc<Party>>>,
+    last_id: AtomicU64,
+}
+
+struct Party {
+    client: Arc<ClientInfo>,
+    sink: Box<dyn ConfigSink>,
+    /// `None` where the client holds no content.
+    held: Mutex<Map<ConfigKey, Option<Md5>>>,
+}
+
+impl Listeners {
+    pub fn tell(&self, key: &ConfigKey) {
+        if let Some(parties) = self.by_key.get(key) {
+            parties.values().for_each(|party| party.sink.changed(key));
+        }
+    }
+
+    fn remove(&self, key: &ConfigKey, id: u64) {
+        self.by_key.remove_if_mut(key, |_, parties| {
+            parties.remove(&id);
+            parties.is_empty()
+        });
+    }
+}
+
+/// One client's set of configs to hear about. Dropping it ends them all.
+pub struct Listener {
+    id: u64,
+    party: Arc<Party>,
+    listeners: Arc<Listeners>,
+    state: Arc<State>,
+}
+
+impl Configs {
+    pub fn listener(&self, client: Arc<ClientInfo>, sink: impl ConfigSink) -> Listener {
+        Listener {
+            id: self.listeners.last_id.fetch_add(1, Relaxed),
+            party: Arc::new(Party { client, sink: Box::new(sink), held: Mutex::default() }),
+            listeners: self.listeners.clone(),
+            state: self.state.clone(),
+        }
+    }
+
+    /// Each listener of a config, with the MD5 that it holds.
+    pub fn listeners_of(
+        &self,
+        caller: &Caller,
+        key: &ConfigKey,
+    ) -> Result<Vec<(Arc<ClientInfo>, Option<Md5>)>> {
+        caller.require(Action::Read, Resource::Config(key))?;
+        let Some(parties) = self.listeners.by_key.get(key) else { return Ok(Vec::new()) };
+        Ok(parties
+            .values()
+            .filter_map(|party| Some((party.client.clone(), *party.held.lock().get(key)?)))
+            .collect())
+    }
+}
+
+impl Listener {
+    /// Returns whether the config differs from what the client holds.
+    pub fn listen(&self, caller: &Caller, key: &ConfigKey, held: Option<Md5>) -> Result<bool> {
+        caller.require(Action::Read, Resource::Config(key))?;
+        // Join before comparing, or a change in between would reach nobody.
+        let is_new = self.party.held.lock().insert(key.clone(), held).is_none();
+        if is_new {
+            self.listeners
+                .by_key
+                .entry(key.clone())
+                .or_default()
+                .insert(self.id, self.party.clone());
+        }
+        Ok(self.state.view().md5(key) != held)
+    }
+
+    pub fn unlisten(&self, key: &ConfigKey) {
+        self.party.held.lock().remove(key);
+        self.listeners.remove(key, self.id);
+    }
+
+    /// Notes what the client was just given, if it listens to that config.
+    pub fn fetched(&self, key: &ConfigKey, md5: Option<Md5>) {
+        if let Some(held) = self.party.held.lock().get_mut(key) {
+            *held = md5;
+        }
+    }
+
+    pub fn listens_to(&self, key: &ConfigKey) -> bool {
+        self.party.held.lock().contains_key(key)
+    }
+
+    pub fn is_behind(&self, key: &ConfigKey) -> bool {
+        self.party.held.lock().get(key).is_some_and(|&held| held != self.state.view().md5(key))
+    }
+}
+
+impl Drop for Listener {
+    fn drop(&mut self) {
+        let held = std::mem::take(&mut *self.party.held.lock());
+        held.keys().for_each(|key| self.listeners.remove(key, self.id));
+    }
+}

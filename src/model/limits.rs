@@ -1,0 +1,53 @@
+//! Bounds on what one client may send.
+
+use super::{Error, Result};
+
+#[derive(Clone, Copy, Debug)]
+pub struct Limits {
+    pub config_bytes: usize,
+    /// Keys plus values, of one instance or service.
+    pub metadata_bytes: usize,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self { config_bytes: 10 << 20, metadata_bytes: 64 << 10 }
+    }
+}
+
+impl Limits {
+    /// The largest request: a config whose every byte is written as a six-byte JSON escape, and room for the rest.
+    pub fn request_bytes(&self) -> usize {
+        self.config_bytes * 6 + (1 << 20)
+    }
+
+    pub fn check_config(&self, content: &str) -> Result<()> {
+        check_bytes("content", content.len(), self.config_bytes)
+    }
+
+    pub fn check_metadata(&self, metadata: &super::Metadata) -> Result<()> {
+        // The JSON is never shorter than the keys and values in it, and its length is free to read.
+        if metadata.as_json().len() <= self.metadata_bytes {
+            return Ok(());
+        }
+        let bytes = metadata.to_map().iter().map(|(key, value)| key.len() + value.len()).sum();
+        check_bytes("metadata", bytes, self.metadata_bytes)
+    }
+}
+
+fn check_bytes(field: &str, bytes: usize, limit: usize) -> Result<()> {
+    if bytes > limit {
+        return Err(Error::invalid(field, format_args!("has {bytes} bytes; the limit is {limit}")));
+    }
+    Ok(())
+}
+
+pub(super) fn check_length(field: &str, text: &str, limit: usize) -> Result<()> {
+    if text.len() > limit && text.chars().nth(limit).is_some() {
+        return Err(Error::invalid(
+            field,
+            format_args!("is longer than the limit of {limit} characters"),
+        ));
+    }
+    Ok(())
+}

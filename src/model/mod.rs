@@ -1,0 +1,31 @@
+//! Validated names, the stored types and their pure rules, errors and limits.
+//!
+//! Stored types are written with bincode, which records no field names: the order of fields and variants is the format.
+
+mod client;
+mod clock;
+mod config;
+mod error;
+mod instance;
+mod limits;
+mod metadata;
+mod names;
+mod page;
+mod service;
+
+pub use client::{Author, ClientInfo};
+pub use clock::{Clock, wall_ms};
+pub use config::{Attributes, ChangeKind, ConfigType, Fingerprint, Head, Md5, Version};
+pub use error::{Error, Result, Subject};
+pub use instance::{Address, Instance, Kind};
+pub use limits::Limits;
+pub use metadata::Metadata;
+pub use names::{ClusterName, ConfigKey, DEFAULT_GROUP, Namespace, ServiceKey};
+pub use page::{Page, Paging};
+pub use service::{ServiceSettings, StoredService};
+
+/// A hash map with a quick, randomly seeded hash.
+pub type Map<K, V> = std::collections::HashMap<K, V, foldhash::fast::RandomState>;
+pub type Set<K> = std::collections::HashSet<K, foldhash::fast::RandomState>;
+/// A map with a lock for each shard.
+pub type SharedMap<K, V> = dashmap::DashMap<K, V, foldhash::fast::RandomState>;

@@ -1,0 +1,160 @@
+//! All services, each behind the lock of its shard, and the sorted directory of their names.
+
+use std::collections::{BTreeSet, VecDeque};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::time::{Duration, Instant};
+
+use dashmap::Entry;
+use parking_lot::{Mutex, RwLock, RwLockReadGuard};
+
+use super::service::Service;
+use super::{Answer, Filter};
+use crate::model::{Clock, ServiceKey, SharedMap};
+
+/// As in Nacos, a service stays in the directory for a while after its last instance has gone.
+const LINGER: Duration = Duration::from_secs(60);
+
+struct Slot {
+    service: Service,
+    standing: Standing,
+    /// Whether `Registry::emptied` holds it.
+    awaits_sweep: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Standing {
+    /// Only subscribers know of it.
+    Unlisted,
+    Listed,
+    EmptySince(Instant),
+}
+
+/// A service's lock is taken before the directory's or the queue's, never after.
+pub(super) struct Registry {
+    slots: SharedMap<ServiceKey, Box<Slot>>,
+    directory: RwLock<BTreeSet<ServiceKey>>,
+    emptied: Mutex<VecDeque<(Instant, ServiceKey)>>,
+    clock: Arc<Clock>,
+    frozen: AtomicBool,
+}
+
+impl Registry {
+    pub fn new(clock: Arc<Clock>) -> Self {
+        let (slots, directory, emptied, frozen) = Default::default();
+        Self { slots, directory, emptied, clock, frozen }
+    }
+
+    pub fn now_ms(&self) -> u64 {
+        self.clock.now_ms()
+    }
+
+    pub fn directory(&self) -> RwLockReadGuard<'_, BTreeSet<ServiceKey>> {
+        self.directory.read()
+    }
+
+    pub fn read<T>(&self, key: &ServiceKey, read: impl FnOnce(&Service) -> T) -> Option<T> {
+        self.slots.get(key).map(|slot| read(&slot.service))
+    }
+
+    pub fn answer(&self, key: &ServiceKey, filter: &Filter) -> Answer {
+        // Read first, so that a service created meanwhile is stamped later than this empty answer.
+        let time_ms = self.now_ms();
+        match self.slots.get_mut(key) {
+            Some(mut slot) => slot.service.answer(filter, time_ms),
+            None => Answer { listing: Arc::default(), time_ms },
+        }
+    }
+
+    /// The one way to change a service: it is created and dropped as needed, and its subscribers are told.
+    pub fn update<T>(&self, key: &ServiceKey, change: impl FnOnce(&mut Service) -> T) -> T {
+        self.update_slot(key, |slot| change(&mut slot.service))
+    }
+
+    fn update_slot<T>(&self, key: &ServiceKey, change: impl FnOnce(&mut Slot) -> T) -> T {
+        let mut entry = match self.slots.entry(key.clone()) {
+            Entry::Occupied(entry) => entry,
+            Entry::Vacant(entry) => {
+                let service = Service::new(self.now_ms());
+                entry.insert_entry(Box::new(Slot {
+                    service,
+                    standing: Standing::Unlisted,
+                    awaits_sweep: false,
+                }))
+            }
+        };
+        let slot = entry.get_mut();
+        let version = slot.service.version();
+        let result = change(slot);
+        if slot.service.version() != version {
+            slot.service.subscribers.tell(key);
+        }
+        self.update_standing(key, slot);
+        if slot.standing == Standing::Unlisted && slot.service.subscribers.is_empty() {
+            self.clock.observe(slot.service.last_stamp_ms());
+            entry.remove();
+        }
+        result
+    }
+
+    fn update_standing(&self, key: &ServiceKey, slot: &mut Slot) {
+        match (slot.standing, slot.service.is_empty()) {
+            (Standing::Unlisted, false) => {
+                self.directory.write().insert(key.clone());
+                slot.standing = Standing::Listed;
+            }
+            (Standing::EmptySince(_), false) => slot.standing = Standing::Listed,
+            (Standing::Listed, true) => slot.standing = Standing::EmptySince(Instant::now()),
+            _ => {}
+        }
+        if let (Standing::EmptySince(since), false) = (slot.standing, slot.awaits_sweep) {
+            slot.awaits_sweep = true;
+            self.emptied.lock().push_back((since + LINGER, key.clone()));
+        }
+    }
+
+    pub fn sweep(&self, now: Instant) {
+        let next_due = || self.emptied.lock().pop_front_if(|(due, _)| *due <= now);
+        while let Some((_, key)) = next_due() {
+            self.update_slot(&key, |slot| {
+                slot.awaits_sweep = false;
+                if matches!(slot.standing, Standing::EmptySince(since) if since + LINGER <= now) {
+                    slot.standing = Standing::Unlisted;
+                    self.directory.write().remove(&key);
+                }
+            });
+        }
+    }
+
+    pub fn freeze(&self) {
+        self.frozen.store(true, SeqCst);
+    }
+
+    pub fn is_frozen(&self) -> bool {
+        self.frozen.load(SeqCst)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::{Address, Instance};
+    use crate::naming::service::Holder;
+
+    #[test]
+    fn an_empty_service_lingers_and_then_leaves_nothing_behind() {
+        let registry = Registry::new(Arc::default());
+        let (key, address) =
+            (ServiceKey::new("", "", "cart").unwrap(), Address::new("127.0.0.1", 80).unwrap());
+        registry.update(&key, |service| {
+            service.claim(Holder::Connection(1), Arc::new(Instance::at(address.clone())))
+        });
+        let before = Instant::now();
+        registry.update(&key, |service| service.release(Holder::Connection(1), &address));
+
+        registry.sweep(before + LINGER / 2);
+        assert!(registry.directory().contains(&key));
+        registry.sweep(Instant::now() + LINGER);
+        assert!(registry.directory().is_empty() && registry.slots.is_empty());
+    }
+}

@@ -1,0 +1,43 @@
+//! The periodic work of a running node.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use tokio_util::task::TaskTracker;
+
+use crate::api::App;
+use crate::model::Result;
+
+pub fn start(app: &Arc<App>, tasks: &TaskTracker) {
+    every(app, tasks, "compacting the log", Duration::from_secs(1), |app| async move {
+        app.cluster.compact().await
+    });
+    every(app, tasks, "pruning history", Duration::from_secs(600), |app| async move {
+        app.configs.prune_history().await
+    });
+    every(app, tasks, "dropping empty services", Duration::from_secs(5), |app| async move {
+        app.naming.sweep(Instant::now());
+        Ok(())
+    });
+}
+
+/// Runs `chore` now, and again `pause` after each run, until the server stops.
+fn every<F>(
+    app: &Arc<App>,
+    tasks: &TaskTracker,
+    name: &'static str,
+    pause: Duration,
+    chore: fn(Arc<App>) -> F,
+) where
+    F: Future<Output = Result<()>> + Send + 'static,
+{
+    let app = app.clone();
+    tasks.spawn(app.stopping.clone().run_until_cancelled_owned(async move {
+        loop {
+            if let Err(error) = chore(app.clone()).await {
+                tracing::warn!(%error, "{name} failed, and will be tried again");
+            }
+            tokio::time::sleep(pause).await;
+        }
+    }));
+}

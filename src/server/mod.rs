@@ -1,0 +1,117 @@
+//! Wires the parts together, and takes them down again.
+
+mod chores;
+mod listen;
+pub mod logging;
+pub mod settings;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Result, anyhow};
+use nacre_storage::Store;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::task::spawn_blocking;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use crate::api::http::{Guard, Http};
+use crate::api::{App, grpc};
+use crate::cluster::Cluster;
+use crate::config::Configs;
+use crate::naming::Naming;
+use crate::state::State;
+use listen::Port;
+use settings::Settings;
+
+/// How long requests in flight get to finish when the server stops.
+const GRACE: Duration = Duration::from_secs(3);
+
+/// Serves until SIGTERM or SIGINT, or until the store fails.
+pub async fn run(settings: Settings) -> Result<()> {
+    let mut told_to_stop = std::pin::pin!(stop_signal()?);
+    listen::raise_file_limit();
+    let (tasks, stopping) = (TaskTracker::new(), CancellationToken::new());
+    let (http_port, grpc_port) =
+        (Port::bind(settings.http_address())?, Port::bind(settings.grpc_address())?);
+
+    let http = Arc::new(Http::new(Guard::new(settings.allowed_hosts.0.clone()), stopping.clone()));
+    let front = http.clone();
+    http_port.open(&tasks, &stopping, move |socket, peer| {
+        let http = front.clone();
+        async move { http.serve(socket, peer).await }
+    })?;
+
+    // Recovery is safe to abandon at any point, as it must be for a crash.
+    let (store, app) = tokio::select! {
+        loaded = load(&settings, stopping.clone()) => loaded?,
+        () = &mut told_to_stop => return Ok(()),
+    };
+    let served = app.clone();
+    grpc_port
+        .open(&tasks, &stopping, move |socket, peer| grpc::serve(socket, peer, served.clone()))?;
+    http.open(app.clone());
+    chores::start(&app, &tasks);
+    announce(&settings);
+
+    let outcome = tokio::select! {
+        () = told_to_stop => Ok(()),
+        cause = app.cluster.failure() => Err(anyhow!("stopping, since the store has failed: {cause}")),
+    };
+    let stopped = stop(&app, store, tasks).await;
+    outcome.and(stopped)
+}
+
+async fn load(settings: &Settings, stopping: CancellationToken) -> Result<(Store, Arc<App>)> {
+    let options = settings.store();
+    let open = move || {
+        let store = Store::open(options)?;
+        State::open(store.tables().clone()).map(|state| (store, Arc::new(state)))
+    };
+    let (store, state) = spawn_blocking(open).await??;
+    let cluster = Arc::new(Cluster::start(store.clone(), state.clone()).await?);
+    let limits = settings.limits();
+    let configs = Configs::new(state.clone(), cluster.clone(), limits, settings.retention());
+    let naming = Naming::new(&state, cluster.clone(), limits);
+    Ok((store, Arc::new(App { configs, naming, cluster, limits, stopping })))
+}
+
+fn announce(settings: &Settings) {
+    let (http, grpc) = (settings.http_address(), settings.grpc_address());
+    tracing::info!(
+        "Nacre {} is ready, with its data in {}",
+        env!("CARGO_PKG_VERSION"),
+        settings.data_dir.display()
+    );
+    tracing::info!(
+        "give Nacos clients the server address {http} (HTTP at http://{http}/nacos, gRPC on {grpc})"
+    );
+    tracing::info!(
+        "authentication is off: any program on this machine can read and change everything"
+    );
+}
+
+async fn stop(app: &App, store: Store, tasks: TaskTracker) -> Result<()> {
+    // First, or subscribers would be told that every provider has gone as its socket closes.
+    app.naming.freeze();
+    app.stopping.cancel();
+    tasks.close();
+    if tokio::time::timeout(GRACE, tasks.wait()).await.is_err() {
+        tracing::warn!("stopping without waiting for {} slow connections", tasks.len());
+    }
+    app.cluster.stop().await?;
+    spawn_blocking(move || store.close()).await??;
+    tracing::info!("stopped");
+    Ok(())
+}
+
+fn stop_signal() -> Result<impl Future<Output = ()>> {
+    let (mut terminate, mut interrupt) =
+        (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    Ok(async move {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+    })
+}

@@ -1,0 +1,258 @@
+//! Settings: a flag beats its `NACRE_*` variable, which beats the file. `conf/nacre.toml` explains each.
+
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use bytesize::ByteSize;
+use config::{Config, Environment, File, FileFormat};
+use serde::{Deserialize, Serialize};
+
+use crate::config::Retention;
+use crate::model::Limits;
+
+pub const GRPC_PORT_OFFSET: u16 = 1000;
+const PEER_PORT_OFFSET: u16 = 1001;
+const VARIABLE_PREFIX: &str = "NACRE_";
+/// Variables that are not settings of the server.
+const OTHER_VARIABLES: [&str; 2] = ["config", "password"];
+/// The store takes no larger value.
+const LARGEST_CONFIG: ByteSize = ByteSize::mib(60);
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Settings {
+    pub data_dir: PathBuf,
+    pub bind: IpAddr,
+    pub port: u16,
+    pub allowed_hosts: List,
+    pub log_level: LogLevel,
+    pub max_config_size: ByteSize,
+    pub max_metadata_size: ByteSize,
+    pub history_versions: u64,
+    #[serde(with = "humantime_serde")]
+    pub history_after_deletion: Duration,
+    #[serde(with = "humantime_serde")]
+    pub rewind_window: Duration,
+    pub rewind_size: ByteSize,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        let (limits, store) =
+            (Limits::default(), nacre_storage::Options::new(PathBuf::from("data")));
+        Self {
+            data_dir: store.dir,
+            bind: Ipv4Addr::LOCALHOST.into(),
+            port: 8848,
+            allowed_hosts: List::default(),
+            log_level: LogLevel::Info,
+            max_config_size: ByteSize(limits.config_bytes as u64),
+            max_metadata_size: ByteSize(limits.metadata_bytes as u64),
+            history_versions: 100,
+            history_after_deletion: Duration::from_hours(30 * 24),
+            rewind_window: store.rewind_window,
+            rewind_size: ByteSize(store.rewind_bytes),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum LogLevel {
+    Error,
+    Warn,
+    Info,
+    Debug,
+}
+
+/// An array in the file, or text with commas anywhere.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(from = "WrittenList")]
+pub struct List(pub Vec<String>);
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "a list of strings, or one string with commas")]
+enum WrittenList {
+    Items(Vec<String>),
+    Text(String),
+}
+
+impl From<WrittenList> for List {
+    fn from(written: WrittenList) -> Self {
+        let text = match written {
+            WrittenList::Items(items) => items.join(","),
+            WrittenList::Text(text) => text,
+        };
+        Self(
+            text.split(',')
+                .map(str::trim)
+                .filter(|item| !item.is_empty())
+                .map(str::to_owned)
+                .collect(),
+        )
+    }
+}
+
+impl Settings {
+    /// `flags` serialises to the settings given on the command line. Also returns the variables that mean nothing.
+    pub fn load(
+        file: Option<&Path>,
+        variables: impl IntoIterator<Item = (String, String)>,
+        flags: &impl Serialize,
+    ) -> Result<(Self, Vec<String>)> {
+        let known = serde_json::to_value(Self::default())?;
+        let (mut given, mut unknown) = (config::Map::new(), Vec::new());
+        for (variable, value) in variables {
+            let Some(name) = variable.strip_prefix(VARIABLE_PREFIX).map(str::to_lowercase) else {
+                continue;
+            };
+            if value.is_empty()
+                || is_from_kubernetes(&name, &value)
+                || OTHER_VARIABLES.contains(&&*name)
+            {
+                continue;
+            }
+            match known.get(&name) {
+                Some(_) => _ = given.insert(name, value),
+                None => unknown.push(variable),
+            }
+        }
+
+        let mut layers = Config::builder();
+        if let Some(path) = file {
+            let text = std::fs::read_to_string(path)
+                .with_context(|| format!("cannot read {}", path.display()))?;
+            let file = File::from_str(text.trim_start_matches('\u{feff}'), FileFormat::Toml);
+            // Read alone first, so that a fault in it is reported with its name.
+            let alone = Config::builder()
+                .add_source(file.clone())
+                .build()
+                .and_then(Config::try_deserialize::<Self>);
+            alone.with_context(|| format!("bad settings in {}", path.display()))?;
+            layers = layers.add_source(file);
+        }
+        let layers = layers
+            .add_source(Environment::default().source(Some(given)))
+            .add_source(Config::try_from(flags)?);
+        let settings: Self = layers.build()?.try_deserialize().context("bad setting")?;
+        settings.check()?;
+        Ok((settings, unknown))
+    }
+
+    fn check(&self) -> Result<()> {
+        let highest_port = u16::MAX - PEER_PORT_OFFSET;
+        ensure!(
+            (1..=highest_port).contains(&self.port),
+            "port must be 1 to {highest_port}: gRPC uses port + 1000"
+        );
+        ensure!(
+            self.bind.is_loopback(),
+            "bind is {}, but Nacre has no authentication yet and so listens only on a loopback address",
+            self.bind
+        );
+        ensure!(
+            self.history_versions > 0,
+            "history_versions must be 1 or more: the current version counts"
+        );
+        ensure!(
+            self.max_config_size <= LARGEST_CONFIG,
+            "max_config_size can be {LARGEST_CONFIG} at most"
+        );
+        Ok(())
+    }
+
+    pub fn http_address(&self) -> SocketAddr {
+        (self.bind, self.port).into()
+    }
+
+    pub fn grpc_address(&self) -> SocketAddr {
+        (self.bind, self.port + GRPC_PORT_OFFSET).into()
+    }
+
+    pub fn limits(&self) -> Limits {
+        Limits {
+            config_bytes: self.max_config_size.0 as usize,
+            metadata_bytes: self.max_metadata_size.0 as usize,
+        }
+    }
+
+    pub fn retention(&self) -> Retention {
+        Retention { versions: self.history_versions, after_deletion: self.history_after_deletion }
+    }
+
+    pub fn store(&self) -> nacre_storage::Options {
+        let mut options = nacre_storage::Options::new(self.data_dir.clone());
+        (options.rewind_window, options.rewind_bytes) = (self.rewind_window, self.rewind_size.0);
+        options
+    }
+}
+
+/// Kubernetes describes each Service to every pod in variables named after it, and ours may well be called `nacre`.
+fn is_from_kubernetes(name: &str, value: &str) -> bool {
+    let is_link = value.starts_with("tcp://") || value.starts_with("udp://");
+    is_link || name.starts_with("port_") || name.starts_with("service_")
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeMap;
+
+    use super::*;
+
+    fn load(
+        file: &str,
+        variables: &[(&str, &str)],
+        flags: &[(&str, &str)],
+    ) -> Result<(Settings, Vec<String>)> {
+        let path = tempfile::NamedTempFile::new()?.into_temp_path();
+        std::fs::write(&path, file)?;
+        let variables = variables.iter().map(|&(name, value)| (name.to_owned(), value.to_owned()));
+        Settings::load(Some(&path), variables, &BTreeMap::from_iter(flags.iter().copied()))
+    }
+
+    #[test]
+    fn a_flag_beats_a_variable_which_beats_the_file() {
+        let file = "\u{feff}port = 1\r\nhistory_versions = 1\r\nmax_config_size = \"1 MiB\"\r\n";
+        let variables =
+            [("NACRE_PORT", "2"), ("NACRE_HISTORY_VERSIONS", "2"), ("NACRE_ALLOWED_HOSTS", "a, b")];
+        let (settings, _) = load(file, &variables, &[("port", "3")]).unwrap();
+        assert_eq!(
+            (settings.port, settings.history_versions, settings.limits().config_bytes),
+            (3, 2, 1 << 20)
+        );
+        assert_eq!(settings.allowed_hosts.0, ["a", "b"]);
+    }
+
+    #[test]
+    fn an_unknown_key_is_an_error_and_an_unknown_variable_is_reported() {
+        assert!(format!("{:#}", load("prot = 1", &[], &[]).unwrap_err()).contains("prot"));
+        let variables = [
+            ("NACRE_PROT", "1"),
+            ("NACRE_PORT", "tcp://127.0.0.1:8848"),
+            ("NACRE_SERVICE_HOST", "x"),
+        ];
+        assert_eq!(
+            load("", &variables, &[]).unwrap(),
+            (Settings::default(), vec!["NACRE_PROT".to_owned()])
+        );
+    }
+
+    /// In the sample, `#name = value` is a default, and `# name = value` an example for a setting that has none.
+    #[test]
+    fn the_sample_file_shows_every_setting_with_its_default() {
+        let sample = include_str!("../../conf/nacre.toml");
+        let defaults = sample
+            .lines()
+            .filter_map(|line| line.strip_prefix('#').filter(|rest| !rest.starts_with(' ')));
+        let defaults = defaults.collect::<Vec<_>>().join("\n");
+        assert_eq!(load(&defaults, &[], &[]).unwrap().0, Settings::default());
+        for (name, default) in
+            serde_json::to_value(Settings::default()).unwrap().as_object().unwrap()
+        {
+            let line = format!("\n#{}{name} = ", if default.is_null() { " " } else { "" });
+            assert!(sample.contains(&line), "conf/nacre.toml lacks {name}");
+        }
+    }
+}

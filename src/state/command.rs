@@ -1,0 +1,54 @@
+//! What the log holds. New variants go at the end: their order is the format.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::{ConfigCommand, Edit, ServiceCommand};
+use crate::model::Result;
+
+/// One log entry: the commands that arrived while the previous entry was being written.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Proposal {
+    pub time_ms: u64,
+    pub commands: Vec<Command>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Command {
+    Config(ConfigCommand),
+    Service(ServiceCommand),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Outcome {
+    Changed,
+    /// The state was already as the command wanted it.
+    Unchanged,
+}
+
+impl Command {
+    /// A command that refuses must do so before it edits anything.
+    pub(super) fn apply(self, edit: &mut Edit) -> Result<Outcome> {
+        match self {
+            Self::Config(command) => command.apply(edit),
+            Self::Service(command) => command.apply(edit),
+        }
+    }
+
+    /// Roughly the bytes that it takes in the log.
+    pub fn weight(&self) -> usize {
+        const FIXED_PART: usize = 256;
+        FIXED_PART
+            + match self {
+                Self::Config(command) => command.weight(),
+                Self::Service(command) => command.weight(),
+            }
+    }
+}
+
+impl fmt::Display for Proposal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} commands", self.commands.len())
+    }
+}

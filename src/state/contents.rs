@@ -1,0 +1,108 @@
+//! Reads contents and history from the tables, behind a bounded cache.
+
+use std::sync::{Arc, OnceLock};
+
+use bytes::Bytes;
+use nacre_storage::{Tables, codec};
+use quick_cache::sync::{Cache, DefaultLifecycle};
+use quick_cache::{OptionsBuilder, Weighter};
+use serde::de::DeserializeOwned;
+
+use super::{Fault, rows};
+use crate::model::{ChangeKind, Head, Version};
+
+const CACHE_BYTES: u64 = 64 << 20;
+
+/// The content of one version.
+#[derive(Debug)]
+pub struct Content {
+    pub text: String,
+    /// Room for the SDK adapter's reply, so that it is encoded once a version.
+    pub sdk_reply: OnceLock<Bytes>,
+}
+
+impl AsRef<[u8]> for Content {
+    fn as_ref(&self) -> &[u8] {
+        self.text.as_bytes()
+    }
+}
+
+#[derive(Clone)]
+struct ByBytes;
+
+impl Weighter<u64, Arc<Content>> for ByBytes {
+    fn weight(&self, _: &u64, content: &Arc<Content>) -> u64 {
+        // The text, its encoded reply and the bookkeeping.
+        2 * content.text.len() as u64 + 512
+    }
+}
+
+/// Each read gives `None` if the version was pruned after the caller took its view.
+pub struct Contents {
+    tables: Tables,
+    by_revision: Cache<u64, Arc<Content>, ByBytes>,
+}
+
+impl Contents {
+    pub(super) fn new(tables: Tables) -> Self {
+        // Few shards, so that the largest config fits in one.
+        let options = OptionsBuilder::new()
+            .shards(2)
+            .estimated_items_capacity(16_384)
+            .weight_capacity(CACHE_BYTES)
+            .build();
+        let options = options.expect("the options are constants");
+        Self {
+            tables,
+            by_revision: Cache::with_options(
+                options,
+                ByBytes,
+                Default::default(),
+                DefaultLifecycle::default(),
+            ),
+        }
+    }
+
+    pub fn cached(&self, head: &Head) -> Option<Arc<Content>> {
+        self.by_revision.get(&head.latest.revision)
+    }
+
+    /// Whether reading this version could hold up a thread for long.
+    pub fn is_large(version: &Version) -> bool {
+        version.fingerprint.bytes > rows::SMALL_CONTENT_BYTES as u64
+    }
+
+    /// Reads the latest content into the cache. Of many callers at once, one reads and the others block.
+    pub fn load(&self, head: &Head) -> Result<Option<Arc<Content>>, Fault> {
+        let loaded = self.by_revision.get_or_insert_with(&head.latest.revision, || {
+            let text = self.text(head, &head.latest).map_err(Some)?.ok_or(None)?;
+            Ok::<_, Option<Fault>>(Arc::new(Content { text, sdk_reply: OnceLock::new() }))
+        });
+        loaded.map(Some).or_else(|fault| fault.map_or(Ok(None), Err))
+    }
+
+    /// The content of any version, past the cache. That of a deletion is the content that was deleted.
+    pub fn text(&self, head: &Head, version: &Version) -> Result<Option<String>, Fault> {
+        let number = version.number - u64::from(version.change == ChangeKind::Deleted);
+        if Self::is_large(version) {
+            return self.row(&rows::large_content(head.id, number));
+        }
+        Ok(self.version_row(head, number)?.and_then(|(_, text)| text))
+    }
+
+    pub fn version(&self, head: &Head, number: u64) -> Result<Option<Version>, Fault> {
+        Ok(self.version_row(head, number)?.map(|(version, _)| version))
+    }
+
+    fn version_row(
+        &self,
+        head: &Head,
+        number: u64,
+    ) -> Result<Option<(Version, Option<String>)>, Fault> {
+        self.row(&rows::version(head.id, number))
+    }
+
+    fn row<T: DeserializeOwned>(&self, key: &[u8]) -> Result<Option<T>, Fault> {
+        self.tables.get(key)?.map(|value| codec::decode(&value)).transpose()
+    }
+}

@@ -1,0 +1,55 @@
+//! The next view and the rows that go with it, built up by the commands of one log entry.
+
+use nacre_storage::{Batch, codec};
+use serde::Serialize;
+
+use super::{Change, Fault, View, rows};
+
+pub(super) struct Edit {
+    pub view: View,
+    batch: Batch,
+    changes: Vec<Change>,
+    fault: Option<Fault>,
+    first_revision: u64,
+}
+
+impl Edit {
+    pub fn new(mut view: View, time_ms: u64) -> Self {
+        view.time_ms = view.time_ms.max(time_ms);
+        Self {
+            first_revision: view.revision,
+            view,
+            batch: Batch::default(),
+            changes: Vec::new(),
+            fault: None,
+        }
+    }
+
+    pub fn next_revision(&mut self) -> u64 {
+        self.view.revision += 1;
+        self.view.revision
+    }
+
+    pub fn put(&mut self, key: Vec<u8>, row: &impl Serialize) {
+        match codec::encode(row) {
+            Ok(value) => self.batch.put(key, value.into()),
+            Err(fault) => self.fault = Some(fault),
+        }
+    }
+
+    pub fn delete(&mut self, key: Vec<u8>) {
+        self.batch.delete(key);
+    }
+
+    pub fn changed(&mut self, change: Change) {
+        self.changes.push(change);
+    }
+
+    pub fn finish(mut self) -> Result<(View, Batch, Vec<Change>), Fault> {
+        let revision = self.view.revision;
+        if revision != self.first_revision {
+            self.put(rows::REVISION.to_vec(), &revision);
+        }
+        self.fault.map_or(Ok((self.view, self.batch, self.changes)), Err)
+    }
+}

@@ -1,0 +1,59 @@
+//! The layout of the tables: each row's key, and what its value holds in bincode.
+
+use nacre_storage::{Frozen, codec};
+use serde::de::DeserializeOwned;
+
+use super::Fault;
+use crate::model::{Address, ConfigKey, ServiceKey};
+
+/// The last revision given out: `u64`.
+pub const REVISION: &[u8] = b"#";
+/// `(ConfigKey, Head)`, for deleted configs too while their history is kept.
+pub const HEADS: &[u8] = b"c";
+/// `(Version, Option<String>)`: the content is there unless it is large or the version is a deletion.
+const VERSIONS: &[u8] = b"v";
+/// `String`: a large content, apart from its version so that listing history does not read it.
+const LARGE_CONTENTS: &[u8] = b"w";
+/// `(ServiceKey, ServiceSettings)`.
+pub const SERVICES: &[u8] = b"s";
+/// `(ServiceKey, Instance)`.
+pub const INSTANCES: &[u8] = b"i";
+
+/// Up to this size a content shares the row of its version.
+pub const SMALL_CONTENT_BYTES: usize = 16 << 10;
+
+pub fn head(key: &ConfigKey) -> Vec<u8> {
+    [HEADS, key.as_bytes()].concat()
+}
+
+pub fn version(config_id: u64, number: u64) -> Vec<u8> {
+    [VERSIONS, &config_id.to_be_bytes(), &number.to_be_bytes()].concat()
+}
+
+pub fn large_content(config_id: u64, number: u64) -> Vec<u8> {
+    [LARGE_CONTENTS, &config_id.to_be_bytes(), &number.to_be_bytes()].concat()
+}
+
+pub fn service(key: &ServiceKey) -> Vec<u8> {
+    [SERVICES, key.as_bytes()].concat()
+}
+
+pub fn instance(key: &ServiceKey, address: &Address) -> Vec<u8> {
+    [
+        INSTANCES,
+        key.as_bytes(),
+        b"\0",
+        address.host().as_bytes(),
+        b"\0",
+        &address.port().to_be_bytes(),
+    ]
+    .concat()
+}
+
+pub fn each<T: DeserializeOwned>(
+    tables: &Frozen,
+    table: &[u8],
+    mut visit: impl FnMut(T),
+) -> Result<(), Fault> {
+    tables.scan(table, |_, value| codec::decode(value).map(&mut visit))
+}

@@ -1,0 +1,5 @@
+//! The code generated from `proto/`.
+
+pub mod nacos {
+    include!(concat!(env!("OUT_DIR"), "/_.rs"));
+}

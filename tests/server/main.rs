@@ -1,0 +1,9 @@
+//! Tests through the real binary. They share one test binary, since linking is what takes the time.
+
+mod support;
+
+mod config;
+mod connection;
+mod durability;
+mod naming;
+mod serving;
