@@ -1,0 +1,6 @@
+package clients;
+
+/** The service that the provider exports. */
+public interface Greeter {
+    String greet(String name);
+}
