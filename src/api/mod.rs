@@ -4,6 +4,7 @@ mod draft;
 pub mod grpc;
 mod hosts;
 pub mod http;
+mod intake;
 mod json;
 mod scalar;
 pub mod sdk;
@@ -11,6 +12,8 @@ pub mod sdk;
 use std::sync::Arc;
 
 use tokio_util::sync::CancellationToken;
+
+pub use intake::Intake;
 
 use crate::cluster::Cluster;
 use crate::config::Configs;
@@ -23,6 +26,7 @@ pub struct App {
     pub naming: Naming,
     pub cluster: Arc<Cluster>,
     pub limits: Limits,
+    pub intake: Arc<Intake>,
     /// Cancelled when connections should finish what they are doing and close.
     pub stopping: CancellationToken,
 }

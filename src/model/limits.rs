@@ -1,5 +1,7 @@
 //! Bounds on what one client may send.
 
+use std::time::Duration;
+
 use super::{Error, Result};
 
 #[derive(Clone, Copy, Debug)]
@@ -7,11 +9,23 @@ pub struct Limits {
     pub config_bytes: usize,
     /// Keys plus values, of one instance or service.
     pub metadata_bytes: usize,
+    /// Of all requests that are being received or answered, together.
+    pub pending_bytes: usize,
+    /// How many configs one connection may listen to, services it may subscribe to, and instances it may hold.
+    pub per_connection: usize,
+    /// How long a client may take over sending one request, or leave a reply unread.
+    pub slow_client: Duration,
 }
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { config_bytes: 10 << 20, metadata_bytes: 64 << 10 }
+        Self {
+            config_bytes: 10 << 20,
+            metadata_bytes: 64 << 10,
+            pending_bytes: 256 << 20,
+            per_connection: 100_000,
+            slow_client: Duration::from_secs(30),
+        }
     }
 }
 
@@ -19,6 +33,17 @@ impl Limits {
     /// The largest request: a config whose every byte is written as a six-byte JSON escape, and room for the rest.
     pub fn request_bytes(&self) -> usize {
         self.config_bytes * 6 + (1 << 20)
+    }
+
+    /// `count` is how many `things` the connection would have.
+    pub fn check_per_connection(&self, things: &str, count: usize) -> Result<()> {
+        if count > self.per_connection {
+            let limit = self.per_connection;
+            return Err(Error::Overloaded(format!(
+                "the limit of {limit} {things} a connection is reached (max_per_connection)"
+            )));
+        }
+        Ok(())
     }
 
     pub fn check_config(&self, content: &str) -> Result<()> {

@@ -5,10 +5,10 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::net::{TcpSocket, TcpStream};
-use tokio_util::sync::CancellationToken;
-use tokio_util::task::TaskTracker;
+
+use super::door::{Door, MORE_FILES};
+use crate::model::Error;
 
 /// After a restart every client returns at once.
 const BACKLOG: u32 = 16_384;
@@ -32,34 +32,28 @@ impl Port {
         bind().with_context(|| cannot_listen(address))
     }
 
-    /// Serves each connection in a task of `tasks`, until `stopping`.
+    /// Serves each connection that `door` lets in, until the server stops. `serve` may be given a refusal to answer with.
     pub fn open<F>(
         self,
-        tasks: &TaskTracker,
-        stopping: &CancellationToken,
-        serve: impl Fn(TcpStream, SocketAddr) -> F + Send + 'static,
+        door: &Door,
+        serve: impl Fn(TcpStream, SocketAddr, Option<Error>) -> F + Send + 'static,
     ) -> Result<()>
     where
         F: Future<Output = io::Result<()>> + Send + 'static,
     {
         let Self { socket, address } = self;
+        // The kernel then drops a client that has vanished or stopped reading. Accepted sockets inherit both options.
+        socket.set_keepalive(true)?;
+        #[cfg(target_os = "linux")]
+        rustix::net::sockopt::set_tcp_user_timeout(&socket, door.slow_client.as_millis() as u32)?;
         let listener = socket.listen(BACKLOG).with_context(|| cannot_listen(address))?;
-        let (connections, stopping) = (tasks.clone(), stopping.clone());
-        tasks.spawn(async move {
-            while let Some(accepted) = stopping.run_until_cancelled(listener.accept()).await {
+        let door = door.clone();
+        door.tasks.clone().spawn(async move {
+            while let Some(accepted) = door.stopping.run_until_cancelled(listener.accept()).await {
                 match accepted {
-                    Ok((socket, peer)) => {
-                        connections.spawn(futures_util::FutureExt::map(
-                            serve(socket, peer),
-                            move |result| {
-                                result.unwrap_or_else(
-                                    |error| tracing::debug!(%peer, %error, "a connection broke"),
-                                );
-                            },
-                        ));
-                    }
+                    Ok((socket, peer)) => door.admit(peer, |refusal| serve(socket, peer, refusal)),
                     Err(error) => {
-                        tracing::warn!(%address, %error, "cannot accept a connection");
+                        tracing::warn!(%address, %error, "cannot accept a connection; {MORE_FILES}");
                         tokio::time::sleep(PAUSE_AFTER_FAILURE).await;
                     }
                 }
@@ -71,12 +65,4 @@ impl Port {
 
 fn cannot_listen(address: SocketAddr) -> String {
     format!("cannot listen on {address}; --port moves both HTTP and gRPC")
-}
-
-/// Each client holds a socket or two, and the usual soft limit of 1024 files would turn most of them away.
-pub fn raise_file_limit() {
-    let maximum = getrlimit(Resource::Nofile).maximum;
-    if let Err(error) = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum }) {
-        tracing::warn!(%error, "cannot raise the limit on open files");
-    }
 }

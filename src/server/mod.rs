@@ -1,6 +1,7 @@
 //! Wires the parts together, and takes them down again.
 
 mod chores;
+mod door;
 mod listen;
 pub mod logging;
 pub mod settings;
@@ -16,11 +17,12 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use crate::api::http::{Guard, Http};
-use crate::api::{App, grpc};
+use crate::api::{App, Intake, grpc};
 use crate::cluster::Cluster;
 use crate::config::Configs;
 use crate::naming::Naming;
 use crate::state::State;
+use door::Door;
 use listen::Port;
 use settings::Settings;
 
@@ -30,16 +32,20 @@ const GRACE: Duration = Duration::from_secs(3);
 /// Serves until SIGTERM or SIGINT, or until the store fails.
 pub async fn run(settings: Settings) -> Result<()> {
     let mut told_to_stop = std::pin::pin!(stop_signal()?);
-    listen::raise_file_limit();
     let (tasks, stopping) = (TaskTracker::new(), CancellationToken::new());
+    let door = Door::new(&settings, tasks.clone(), stopping.clone());
     let (http_port, grpc_port) =
         (Port::bind(settings.http_address())?, Port::bind(settings.grpc_address())?);
 
-    let http = Arc::new(Http::new(Guard::new(settings.allowed_hosts.0.clone()), stopping.clone()));
+    let http = Arc::new(Http::new(
+        Guard::new(settings.allowed_hosts.0.clone()),
+        &settings.limits(),
+        stopping.clone(),
+    ));
     let front = http.clone();
-    http_port.open(&tasks, &stopping, move |socket, peer| {
+    http_port.open(&door, move |socket, peer, refusal| {
         let http = front.clone();
-        async move { http.serve(socket, peer).await }
+        async move { http.serve(socket, peer, refusal).await }
     })?;
 
     // Recovery is safe to abandon at any point, as it must be for a crash.
@@ -48,8 +54,9 @@ pub async fn run(settings: Settings) -> Result<()> {
         () = &mut told_to_stop => return Ok(()),
     };
     let served = app.clone();
-    grpc_port
-        .open(&tasks, &stopping, move |socket, peer| grpc::serve(socket, peer, served.clone()))?;
+    grpc_port.open(&door, move |socket, peer, refusal| {
+        grpc::serve(socket, peer, served.clone(), refusal)
+    })?;
     http.open(app.clone());
     chores::start(&app, &tasks);
     announce(&settings);
@@ -73,7 +80,17 @@ async fn load(settings: &Settings, stopping: CancellationToken) -> Result<(Store
     let limits = settings.limits();
     let configs = Configs::new(state.clone(), cluster.clone(), limits, settings.retention());
     let naming = Naming::new(&state, cluster.clone(), limits);
-    Ok((store, Arc::new(App { configs, naming, cluster, limits, stopping })))
+    Ok((
+        store,
+        Arc::new(App {
+            configs,
+            naming,
+            cluster,
+            limits,
+            intake: Arc::new(Intake::new(limits)),
+            stopping,
+        }),
+    ))
 }
 
 fn announce(settings: &Settings) {

@@ -30,6 +30,11 @@ pub struct Settings {
     pub log_level: LogLevel,
     pub max_config_size: ByteSize,
     pub max_metadata_size: ByteSize,
+    pub max_connections: usize,
+    pub max_per_connection: usize,
+    pub max_pending_size: ByteSize,
+    #[serde(with = "humantime_serde")]
+    pub slow_client_timeout: Duration,
     pub history_versions: u64,
     #[serde(with = "humantime_serde")]
     pub history_after_deletion: Duration,
@@ -50,6 +55,10 @@ impl Default for Settings {
             log_level: LogLevel::Info,
             max_config_size: ByteSize(limits.config_bytes as u64),
             max_metadata_size: ByteSize(limits.metadata_bytes as u64),
+            max_connections: 100_000,
+            max_per_connection: limits.per_connection,
+            max_pending_size: ByteSize(limits.pending_bytes as u64),
+            slow_client_timeout: limits.slow_client,
             history_versions: 100,
             history_after_deletion: Duration::from_hours(30 * 24),
             rewind_window: store.rewind_window,
@@ -160,6 +169,14 @@ impl Settings {
             self.max_config_size <= LARGEST_CONFIG,
             "max_config_size can be {LARGEST_CONFIG} at most"
         );
+        ensure!(
+            self.max_pending_size.0 / 2 >= self.max_config_size.0,
+            "max_pending_size must be at least twice max_config_size"
+        );
+        ensure!(
+            (1..=3600).contains(&self.slow_client_timeout.as_secs()),
+            "slow_client_timeout must be 1s to 1h"
+        );
         Ok(())
     }
 
@@ -175,6 +192,9 @@ impl Settings {
         Limits {
             config_bytes: self.max_config_size.0 as usize,
             metadata_bytes: self.max_metadata_size.0 as usize,
+            pending_bytes: self.max_pending_size.0 as usize,
+            per_connection: self.max_per_connection,
+            slow_client: self.slow_client_timeout,
         }
     }
 

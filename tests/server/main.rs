@@ -5,5 +5,6 @@ mod support;
 mod config;
 mod connection;
 mod durability;
+mod limits;
 mod naming;
 mod serving;

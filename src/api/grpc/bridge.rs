@@ -1,4 +1,4 @@
-//! Carries a call between `h2` and tonic.
+//! Sends a response of tonic's over `h2`.
 
 use std::future::poll_fn;
 use std::pin::Pin;
@@ -6,31 +6,9 @@ use std::task::{Context, Poll, ready};
 
 use bytes::Bytes;
 use h2::server::SendResponse;
-use h2::{Reason, RecvStream, SendStream};
+use h2::{Reason, SendStream};
 use http::HeaderMap;
 use http_body::{Body, Frame};
-
-pub struct RequestBody(RecvStream);
-
-impl RequestBody {
-    pub fn new(stream: RecvStream) -> Self {
-        Self(stream)
-    }
-}
-
-impl Body for RequestBody {
-    type Data = Bytes;
-    type Error = h2::Error;
-
-    fn poll_frame(
-        mut self: Pin<&mut Self>,
-        cx: &mut Context<'_>,
-    ) -> Poll<Option<Result<Frame<Bytes>, h2::Error>>> {
-        let Some(data) = ready!(self.0.poll_data(cx)?) else { return Poll::Ready(None) };
-        self.0.flow_control().release_capacity(data.len())?;
-        Poll::Ready(Some(Ok(Frame::data(data))))
-    }
-}
 
 pub async fn send(
     response: http::Response<tonic::body::Body>,

@@ -5,6 +5,7 @@
 
 mod bridge;
 mod cork;
+mod request_body;
 mod unary;
 
 use std::future::poll_fn;
@@ -25,7 +26,9 @@ use tonic::Status;
 
 use super::App;
 use super::sdk::{self, Session};
+use crate::model::Error;
 use cork::Cork;
+use request_body::RequestBody;
 
 const MOST_CALLS_A_CONNECTION: u32 = 1024;
 const STREAM_WINDOW_BYTES: u32 = 1 << 20;
@@ -34,7 +37,13 @@ const HEADER_BYTES: u32 = 64 << 10;
 
 type Call = (http::Request<RecvStream>, SendResponse<Bytes>);
 
-pub async fn serve<S>(socket: S, peer: SocketAddr, app: Arc<App>) -> io::Result<()>
+/// With a `refusal`, that is the answer to every call.
+pub async fn serve<S>(
+    socket: S,
+    peer: SocketAddr,
+    app: Arc<App>,
+    refusal: Option<Error>,
+) -> io::Result<()>
 where
     S: AsyncRead + AsyncWrite + Unpin,
 {
@@ -66,10 +75,10 @@ where
         let may_stop = unary_calls.is_empty() && stopping.poll_unpin(cx).is_ready();
         while let Poll::Ready(call) = connection.poll_accept(cx) {
             match call {
-                Some(Ok(call)) if call.0.uri().path() == sdk::UNARY_PATH => {
+                Some(Ok(call)) if refusal.is_none() && call.0.uri().path() == sdk::UNARY_PATH => {
                     unary_calls.push(unary::answer(&session, call))
                 }
-                Some(Ok(call)) => streams.push(route(&session, call)),
+                Some(Ok(call)) => streams.push(route(&session, call, refusal.clone())),
                 Some(Err(error)) => return Poll::Ready(Err(error)),
                 None => return Poll::Ready(Ok(())),
             }
@@ -89,11 +98,17 @@ where
 fn route(
     session: &Arc<Session>,
     (request, respond): Call,
+    refusal: Option<Error>,
 ) -> BoxFuture<'static, Result<(), h2::Error>> {
-    let (request, session) = (request.map(bridge::RequestBody::new), session.clone());
+    let (request, session) =
+        (request.map(|body| RequestBody::new(body, session.app().intake.clone())), session.clone());
     Box::pin(async move {
+        if let Some(error) = refusal {
+            return bridge::send(request_body::refusal(error).into_http(), respond).await;
+        }
+        let _busy = session.busy();
         let response = match request.uri().path() {
-            sdk::STREAM_PATH => sdk::open_stream(session, request).await,
+            sdk::STREAM_PATH => Box::pin(sdk::open_stream(session.clone(), request)).await,
             _ => Status::unimplemented("no such gRPC method").into_http(),
         };
         bridge::send(response, respond).await

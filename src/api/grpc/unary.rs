@@ -8,42 +8,24 @@ use http::{HeaderMap, HeaderValue};
 use tonic::Status;
 use tonic::metadata::GRPC_CONTENT_TYPE;
 
+use super::request_body::{PREFIX_BYTES, poll_data, refusal};
 use super::{Call, bridge};
+use crate::api::intake::{Intake, Share};
 use crate::api::sdk::{Message, Session};
 
-/// A flag for compression and a length.
-const PREFIX_BYTES: usize = 5;
 /// Up to this size, copying the shared part of a reply is cheaper than a frame of its own.
 const COPIED_BYTES: usize = 8 << 10;
 
 pub async fn answer(session: &Session, (request, respond): Call) -> Result<(), h2::Error> {
-    match receive(request.into_body(), session.request_limit()).await {
+    let mut share = Share::new(&*session.app().intake);
+    match receive(request.into_body(), &mut share).await {
         Ok(payload) => send(session.answer(payload).await, respond),
         Err(status) => Box::pin(bridge::send(status.into_http(), respond)).await,
     }
 }
 
-async fn receive(mut body: RecvStream, limit: usize) -> Result<Bytes, Status> {
-    let broken = |error: h2::Error| Status::cancelled(error.to_string());
-    let (mut first, mut joined) = (Bytes::new(), Vec::new());
-    while let Some(data) = body.data().await {
-        let data = data.map_err(broken)?;
-        body.flow_control().release_capacity(data.len()).map_err(broken)?;
-        if first.is_empty() {
-            first = data;
-        } else if !data.is_empty() {
-            if joined.is_empty() {
-                joined.extend_from_slice(&first);
-            }
-            joined.extend_from_slice(&data);
-        }
-        if first.len().max(joined.len()) > PREFIX_BYTES + limit {
-            return Err(Status::resource_exhausted(format!(
-                "the request is larger than the limit of {limit} bytes"
-            )));
-        }
-    }
-    let mut message = if joined.is_empty() { first } else { joined.into() };
+async fn receive(mut body: RecvStream, share: &mut Share<&Intake>) -> Result<Bytes, Status> {
+    let mut message = share.gather(|cx| poll_data(&mut body, cx)).await.map_err(refusal)?;
     match (message.try_get_u8(), message.try_get_u32()) {
         (Ok(0), Ok(length)) if length as usize == message.len() => Ok(message),
         (Ok(1), _) => Err(Status::unimplemented("compressed requests are not supported")),

@@ -1,15 +1,16 @@
 //! A request, read whole.
 
 use std::net::SocketAddr;
+use std::pin::Pin;
 
 use bytes::Bytes;
 use http::header::CONTENT_TYPE;
 use http_body::Body;
-use http_body_util::{BodyExt, LengthLimitError, Limited};
 use hyper::body::Incoming;
 
 use super::params::Params;
 use crate::access::Caller;
+use crate::api::intake::{Intake, Share};
 use crate::model::{Error, Result};
 
 pub struct Call {
@@ -24,21 +25,19 @@ impl Call {
     pub async fn read(
         request: http::Request<Incoming>,
         peer: SocketAddr,
-        limit: usize,
+        share: &mut Share<&Intake>,
     ) -> Result<Self> {
-        let (head, body) = request.into_parts();
-        let too_large =
-            || Error::invalid("body", format_args!("is larger than the limit of {limit} bytes"));
-        if body.size_hint().lower() > limit as u64 {
-            return Err(too_large());
-        }
-        let body = match Limited::new(body, limit).collect().await {
-            Ok(body) => body.to_bytes(),
-            Err(error) if error.is::<LengthLimitError>() => return Err(too_large()),
-            Err(error) => {
-                return Err(Error::invalid("body", format_args!("cannot be read: {error}")));
-            }
-        };
+        let (head, mut body) = request.into_parts();
+        share.expect(body.size_hint().lower())?;
+        let broken = |error| Error::invalid("body", format_args!("cannot be read: {error}"));
+        let body = share
+            .gather(|cx| {
+                Pin::new(&mut body)
+                    .poll_frame(cx)
+                    .map_ok(|frame| frame.into_data().unwrap_or_default())
+                    .map_err(broken)
+            })
+            .await?;
         let media_type =
             head.headers.get(CONTENT_TYPE).map(|value| value.as_bytes().to_ascii_lowercase());
         let is_form =

@@ -16,17 +16,21 @@ use std::sync::{Arc, OnceLock};
 use hyper::body::Incoming;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
-use hyper_util::rt::TokioIo;
+use hyper_util::rt::{TokioIo, TokioTimer};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio_util::sync::CancellationToken;
 
 pub use guard::Guard;
 
 use super::App;
-use crate::model::{Error, Result};
+use super::intake::Share;
+use crate::model::{Error, Limits, Result};
 pub use call::Call;
 use reply::{Dialect, Response};
 use router::{Router, Table};
+
+/// The request line and the headers together.
+const HEAD_BYTES: usize = 256 << 10;
 
 /// Every route that needs a loaded node.
 const TABLES: &[Table] = &[login::ROUTES];
@@ -36,12 +40,17 @@ pub struct Http {
     app: OnceLock<Arc<App>>,
     router: Router,
     guard: Guard,
+    protocol: http1::Builder,
     stopping: CancellationToken,
 }
 
 impl Http {
-    pub fn new(guard: Guard, stopping: CancellationToken) -> Self {
-        Self { app: OnceLock::new(), router: Router::new(TABLES), guard, stopping }
+    pub fn new(guard: Guard, limits: &Limits, stopping: CancellationToken) -> Self {
+        let mut protocol = http1::Builder::new();
+        // Old Java clients look headers up by their exact case.
+        protocol.title_case_headers(true).max_buf_size(HEAD_BYTES);
+        protocol.timer(TokioTimer::new()).header_read_timeout(limits.slow_client);
+        Self { app: OnceLock::new(), router: Router::new(TABLES), guard, protocol, stopping }
     }
 
     pub fn open(&self, app: Arc<App>) {
@@ -52,20 +61,21 @@ impl Http {
         self.app.get().ok_or_else(|| Error::Unavailable("the node is loading its data".to_owned()))
     }
 
-    pub async fn serve<S>(&self, socket: S, peer: SocketAddr) -> std::io::Result<()>
+    /// With a `refusal`, that is the answer to everything but a probe.
+    pub async fn serve<S>(
+        &self,
+        socket: S,
+        peer: SocketAddr,
+        refusal: Option<Error>,
+    ) -> std::io::Result<()>
     where
         S: AsyncRead + AsyncWrite + Unpin,
     {
-        let service =
-            service_fn(
-                |request| async move { Ok::<_, Infallible>(self.answer(request, peer).await) },
-            );
-        // Old Java clients look headers up by their exact case.
-        let mut connection = pin!(
-            http1::Builder::new()
-                .title_case_headers(true)
-                .serve_connection(TokioIo::new(socket), service)
-        );
+        let refusal = refusal.as_ref();
+        let service = service_fn(|request| async move {
+            Ok::<_, Infallible>(self.answer(request, peer, refusal).await)
+        });
+        let mut connection = pin!(self.protocol.serve_connection(TokioIo::new(socket), service));
         let stopping = self.stopping.child_token();
         let result = tokio::select! {
             biased;
@@ -78,7 +88,12 @@ impl Http {
         result.map_err(std::io::Error::other)
     }
 
-    async fn answer(&self, request: http::Request<Incoming>, peer: SocketAddr) -> Response {
+    async fn answer(
+        &self,
+        request: http::Request<Incoming>,
+        peer: SocketAddr,
+        refusal: Option<&Error>,
+    ) -> Response {
         let path = router::normalise(request.uri().path());
         if let Some(response) = probes::answer(path, || self.ready_app().map(drop)) {
             return response;
@@ -87,9 +102,11 @@ impl Http {
             return reply::no_route(request.method(), request.uri().path());
         };
         let answer = async {
+            refusal.cloned().map_or(Ok(()), Err)?;
             self.guard.check(request.headers())?;
             let app = self.ready_app()?;
-            let call = Call::read(request, peer, app.limits.request_bytes()).await?;
+            let mut share = Share::new(&*app.intake);
+            let call = Call::read(request, peer, &mut share).await?;
             match routes.choose(&call) {
                 Some(route) => (route.handler)(app, &call).await,
                 None => Ok(reply::no_route(&call.head.method, call.head.uri.path())),

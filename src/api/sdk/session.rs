@@ -2,6 +2,7 @@
 
 use std::net::SocketAddr;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -31,6 +32,7 @@ pub struct Session {
     peer: SocketAddr,
     link: SetOnce<Link>,
     last_heard: Mutex<Instant>,
+    long_calls: AtomicUsize,
     closed: Notify,
 }
 
@@ -56,6 +58,7 @@ impl Session {
             peer,
             link: SetOnce::new(),
             last_heard: Mutex::new(Instant::now()),
+            long_calls: AtomicUsize::new(0),
             closed: Notify::new(),
         }
     }
@@ -64,8 +67,21 @@ impl Session {
         &self.id
     }
 
-    pub fn request_limit(&self) -> usize {
-        self.app.limits.request_bytes()
+    pub fn app(&self) -> &Arc<App> {
+        &self.app
+    }
+
+    /// While the result is held, a connection without a setup does not count as unused.
+    pub fn busy(&self) -> impl Drop + use<'_> {
+        struct Busy<'a>(&'a Session);
+        impl Drop for Busy<'_> {
+            fn drop(&mut self) {
+                self.0.note_activity();
+                self.0.long_calls.fetch_sub(1, Relaxed);
+            }
+        }
+        self.long_calls.fetch_add(1, Relaxed);
+        Busy(self)
     }
 
     /// Returns false, and changes nothing, if the connection is set up already.
@@ -114,12 +130,28 @@ impl Session {
     pub async fn ended(&self) {
         tokio::select! {
             () = self.closed.notified() => {}
-            () = self.fell_silent() => tracing::info!(connection = self.id, "closing a connection that has gone silent"),
+            () = async {
+                if let Some(link) = Box::pin(self.link_unless_unused()).await {
+                    self.fell_silent(&link.pushes).await;
+                    tracing::info!(connection = self.id, "closing a connection that has gone silent");
+                }
+            } => {}
         }
     }
 
-    async fn fell_silent(&self) {
-        let pushes = &self.link.wait().await.pushes;
+    async fn link_unless_unused(&self) -> Option<&Link> {
+        let patience = self.app.limits.slow_client;
+        loop {
+            if let Ok(link) = timeout(patience, self.link.wait()).await {
+                return Some(link);
+            }
+            if self.long_calls.load(Relaxed) == 0 && self.last_heard.lock().elapsed() >= patience {
+                return None;
+            }
+        }
+    }
+
+    async fn fell_silent(&self, pushes: &Pushes) {
         loop {
             let heard = *self.last_heard.lock();
             sleep_until(heard + QUIET).await;

@@ -33,7 +33,7 @@ pub async fn open<B>(
     request: http::Request<B>,
 ) -> http::Response<tonic::body::Body>
 where
-    B: http_body::Body<Data = Bytes, Error = h2::Error> + Send + 'static,
+    B: http_body::Body<Data = Bytes, Error = Status> + Send + 'static,
 {
     Grpc::new(SdkCodec)
         .max_decoding_message_size(MESSAGE_BYTES)

@@ -30,6 +30,8 @@ pub struct Server {
     /// Holds the data folder and the log, and has room for a test's own files.
     pub dir: TempDir,
     pub variables: Vec<(String, String)>,
+    /// Options of the shell's `ulimit` to run under.
+    pub ulimit: Option<&'static str>,
     process: Option<Child>,
 }
 
@@ -42,7 +44,7 @@ impl Server {
         let address = (Ipv4Addr::from_bits(127 << 24 | host), PORT).into();
         let variables =
             variables.iter().map(|&(name, value)| (name.to_owned(), value.to_owned())).collect();
-        Self { address, dir: TempDir::new().unwrap(), variables, process: None }
+        Self { address, dir: TempDir::new().unwrap(), variables, ulimit: None, process: None }
     }
 
     pub async fn start() -> Self {
@@ -73,6 +75,11 @@ impl Server {
         let log =
             File::options().create(true).append(true).open(self.dir.path().join("log")).unwrap();
         let mut command = nacre();
+        if let Some(options) = self.ulimit {
+            let script = format!("ulimit {options} && exec \"$0\" \"$@\"");
+            command = Command::new("/bin/sh");
+            command.env_clear().args(["-c", &script, env!("CARGO_BIN_EXE_nacre")]);
+        }
         command.args([
             "serve",
             "--bind",
