@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde::Serialize;
 
-use crate::server::settings::Settings;
+use crate::server::settings::{Settings, Switch};
 use crate::server::{self, logging};
 
 /// Run the server
@@ -33,6 +33,9 @@ struct Flags {
     /// The HTTP port; gRPC uses this + 1000 [default: 8848]
     #[arg(long)]
     port: Option<u16>,
+    /// Whether clients must log in [default: off on a loopback address, on on any other]
+    #[arg(long)]
+    auth: Option<Switch>,
 }
 
 impl Serve {

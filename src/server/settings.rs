@@ -26,6 +26,8 @@ pub struct Settings {
     pub data_dir: PathBuf,
     pub bind: IpAddr,
     pub port: u16,
+    /// `None` follows `bind`; see `auth_is_on`.
+    pub auth: Option<Switch>,
     pub allowed_hosts: List,
     pub log_level: LogLevel,
     pub max_config_size: ByteSize,
@@ -51,6 +53,7 @@ impl Default for Settings {
             data_dir: store.dir,
             bind: Ipv4Addr::LOCALHOST.into(),
             port: 8848,
+            auth: None,
             allowed_hosts: List::default(),
             log_level: LogLevel::Info,
             max_config_size: ByteSize(limits.config_bytes as u64),
@@ -74,6 +77,13 @@ pub enum LogLevel {
     Warn,
     Info,
     Debug,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Switch {
+    On,
+    Off,
 }
 
 /// An array in the file, or text with commas anywhere.
@@ -178,6 +188,10 @@ impl Settings {
             "slow_client_timeout must be 1s to 1h"
         );
         Ok(())
+    }
+
+    pub fn auth_is_on(&self) -> bool {
+        self.auth.map_or(!self.bind.to_canonical().is_loopback(), |auth| auth == Switch::On)
     }
 
     pub fn http_address(&self) -> SocketAddr {
