@@ -4,6 +4,7 @@
 //! `access`, `cluster`, `state`, `model`, `wire`.
 
 pub mod access;
+pub mod admin;
 pub mod api;
 pub mod cli;
 pub mod cluster;

@@ -3,3 +3,13 @@
 pub mod nacos {
     include!(concat!(env!("OUT_DIR"), "/_.rs"));
 }
+
+/// The typed API, `nacre.v1`.
+pub mod typed {
+    include!(concat!(env!("OUT_DIR"), "/nacre.v1.rs"));
+
+    pub const DESCRIPTORS: &[u8] =
+        include_bytes!(concat!(env!("OUT_DIR"), "/nacre.v1.descriptors"));
+    /// The size of the pieces in which a file travels.
+    pub const CHUNK_BYTES: usize = 256 << 10;
+}

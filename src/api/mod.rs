@@ -8,6 +8,7 @@ mod intake;
 mod json;
 mod scalar;
 pub mod sdk;
+mod typed;
 
 use std::sync::Arc;
 
@@ -15,6 +16,7 @@ use tokio_util::sync::CancellationToken;
 
 pub use intake::Intake;
 
+use crate::admin::backup::Backups;
 use crate::cluster::Cluster;
 use crate::config::Configs;
 use crate::model::Limits;
@@ -24,6 +26,7 @@ use crate::naming::Naming;
 pub struct App {
     pub configs: Configs,
     pub naming: Naming,
+    pub backups: Backups,
     pub cluster: Arc<Cluster>,
     pub limits: Limits,
     pub intake: Arc<Intake>,

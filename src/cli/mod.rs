@@ -1,6 +1,11 @@
 //! The command line. Commands exit with 0 on success, 1 on failure and 2 on misuse.
 
+mod backup;
+mod client;
+mod progress;
+mod restore;
 mod serve;
+mod verify;
 
 use std::process::ExitCode;
 
@@ -11,11 +16,17 @@ use clap::Parser;
 #[command(name = "nacre", version)]
 enum Command {
     Serve(serve::Serve),
+    Backup(backup::Backup),
+    Restore(restore::Restore),
+    Verify(verify::Verify),
 }
 
 pub fn run() -> ExitCode {
     let result = match Command::parse() {
         Command::Serve(command) => command.run(),
+        Command::Backup(command) => command.run(),
+        Command::Restore(command) => command.run(),
+        Command::Verify(command) => command.run(),
     };
     match result {
         Ok(()) => ExitCode::SUCCESS,

@@ -63,9 +63,10 @@ impl Cluster {
         self.proposer.propose(command).await
     }
 
-    /// Takes a snapshot when the log has grown enough, and drops the log that no kept snapshot needs.
+    /// Tells Raft of the store's newest snapshot, and drops the log that no kept snapshot needs.
     pub async fn compact(&self) -> Result<()> {
-        if self.store.wants_snapshot() {
+        let newest = self.store.newest_snapshot().and_then(|file| file.position).map(|at| at.index);
+        if newest > self.raft.metrics().borrow_watched().snapshot.map(|id| id.index) {
             self.raft.trigger().snapshot().await.map_err(Error::internal)?;
         }
         let purged = self.store.log().purged().map(|mark| mark.index);

@@ -64,7 +64,12 @@ impl Error {
 
 impl From<nacre_storage::Error> for Error {
     fn from(error: nacre_storage::Error) -> Self {
-        Self::internal(error)
+        use nacre_storage::Error::{BadTables, Closed, NoSpace};
+        match error {
+            // These pass: sled is rebuilt within seconds, and another node may serve meanwhile.
+            BadTables(_) | NoSpace { .. } | Closed => Self::Unavailable(error.to_string()),
+            _ => Self::internal(error),
+        }
     }
 }
 

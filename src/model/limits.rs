@@ -47,7 +47,11 @@ impl Limits {
     }
 
     pub fn check_config(&self, content: &str) -> Result<()> {
-        check_bytes("content", content.len(), self.config_bytes)
+        self.check_config_size(content.len() as u64)
+    }
+
+    pub fn check_config_size(&self, bytes: u64) -> Result<()> {
+        check_bytes("content", bytes as usize, self.config_bytes)
     }
 
     pub fn check_metadata(&self, metadata: &super::Metadata) -> Result<()> {

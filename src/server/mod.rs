@@ -5,6 +5,7 @@ mod door;
 mod listen;
 pub mod logging;
 pub mod settings;
+mod upkeep;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -16,6 +17,7 @@ use tokio::task::spawn_blocking;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+use crate::admin::backup::Backups;
 use crate::api::http::{Guard, Http};
 use crate::api::{App, Intake, grpc};
 use crate::cluster::Cluster;
@@ -59,6 +61,7 @@ pub async fn run(settings: Settings) -> Result<()> {
     })?;
     http.open(app.clone());
     chores::start(&app, &tasks);
+    upkeep::start(&app, &tasks, &settings);
     announce(&settings);
 
     let outcome = tokio::select! {
@@ -80,11 +83,13 @@ async fn load(settings: &Settings, stopping: CancellationToken) -> Result<(Store
     let limits = settings.limits();
     let configs = Configs::new(state.clone(), cluster.clone(), limits, settings.retention());
     let naming = Naming::new(&state, cluster.clone(), limits);
+    let backups = Backups::new(store.clone(), state, cluster.clone(), limits);
     Ok((
         store,
         Arc::new(App {
             configs,
             naming,
+            backups,
             cluster,
             limits,
             intake: Arc::new(Intake::new(limits)),

@@ -9,6 +9,7 @@ use bytesize::ByteSize;
 use config::{Config, Environment, File, FileFormat};
 use serde::{Deserialize, Serialize};
 
+use crate::admin::backup::Schedule;
 use crate::config::Retention;
 use crate::model::Limits;
 
@@ -43,6 +44,13 @@ pub struct Settings {
     #[serde(with = "humantime_serde")]
     pub rewind_window: Duration,
     pub rewind_size: ByteSize,
+    pub snapshot_after: ByteSize,
+    #[serde(with = "humantime_serde")]
+    pub scrub_period: Duration,
+    pub backup_dir: Option<PathBuf>,
+    #[serde(with = "humantime_serde")]
+    pub backup_period: Duration,
+    pub backup_keep: usize,
 }
 
 impl Default for Settings {
@@ -66,6 +74,11 @@ impl Default for Settings {
             history_after_deletion: Duration::from_hours(30 * 24),
             rewind_window: store.rewind_window,
             rewind_size: ByteSize(store.rewind_bytes),
+            snapshot_after: ByteSize(store.snapshot_bytes),
+            scrub_period: Duration::from_hours(24),
+            backup_dir: None,
+            backup_period: Duration::from_hours(24),
+            backup_keep: 7,
         }
     }
 }
@@ -187,6 +200,12 @@ impl Settings {
             (1..=3600).contains(&self.slow_client_timeout.as_secs()),
             "slow_client_timeout must be 1s to 1h"
         );
+        ensure!(self.backup_keep > 0, "backup_keep must be 1 or more");
+        for (name, period) in
+            [("backup_period", self.backup_period), ("scrub_period", self.scrub_period)]
+        {
+            ensure!(period >= Duration::from_secs(1), "{name} must be 1s or more");
+        }
         Ok(())
     }
 
@@ -216,9 +235,18 @@ impl Settings {
         Retention { versions: self.history_versions, after_deletion: self.history_after_deletion }
     }
 
+    pub fn backup_schedule(&self) -> Option<Schedule> {
+        Some(Schedule {
+            dir: self.backup_dir.clone()?,
+            period: self.backup_period,
+            keep: self.backup_keep,
+        })
+    }
+
     pub fn store(&self) -> nacre_storage::Options {
         let mut options = nacre_storage::Options::new(self.data_dir.clone());
         (options.rewind_window, options.rewind_bytes) = (self.rewind_window, self.rewind_size.0);
+        options.snapshot_bytes = self.snapshot_after.0;
         options
     }
 }

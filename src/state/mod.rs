@@ -1,5 +1,6 @@
 //! The replicated state: commands go in through one `apply`, immutable views and a feed of changes come out.
 
+mod census;
 mod command;
 mod configs;
 mod contents;
@@ -15,6 +16,7 @@ use bytes::Bytes;
 use nacre_storage::{Position, Tables};
 use parking_lot::RwLock;
 
+pub use census::Census;
 pub use command::{Command, Outcome, Proposal};
 pub use configs::{ConfigCommand, Publish};
 pub use contents::{Content, Contents};

@@ -4,7 +4,7 @@
 //! After the magic come records: the position, then blocks of rows in key order, then the totals.
 
 use std::{
-    io::{BufReader, BufWriter, Read, Write},
+    io::{self, BufReader, BufWriter, Read, Write},
     path::{Path, PathBuf},
 };
 
@@ -14,7 +14,7 @@ use crate::{
     Damage, Error, Position,
     block::Block,
     codec,
-    disk::{Cursor, Draft, RealDisk},
+    disk::{Cursor, DRAFT, DRAFT_PREFIX, Draft, RealDisk},
     error::At,
     record::{self, Flaw},
 };
@@ -41,19 +41,30 @@ pub struct Summary {
     pub bytes: u64,
 }
 
-/// Makes an archive file: `fill` writes it under a temporary name, then it is synced, verified and
-/// renamed.
+/// Makes an archive file: `fill` writes it under a temporary name, then it is synced, verified and renamed. `visit` sees the rows as they are read back.
 pub fn save<E: From<Error>>(
     path: &Path,
     fill: impl FnOnce(&mut dyn Write) -> Result<(), E>,
+    visit: impl FnMut(&[u8], &[u8]) -> Result<(), Error>,
 ) -> Result<Summary, E> {
+    // A rename would replace a device such as /dev/null.
+    if path.metadata().is_ok_and(|found| !found.is_file()) {
+        return Err(io::Error::other("it exists, and is not a file")).at(path).map_err(E::from);
+    }
     let absolute = std::path::absolute(path).at(path)?;
-    let mut draft = Draft::create(&RealDisk, absolute.parent().unwrap_or(&absolute))?;
+    let target = absolute.canonicalize().unwrap_or(absolute);
+    let mut draft = Draft::create(&RealDisk, target.parent().unwrap_or(&target))?;
     fill(&mut draft)?;
     draft.file.sync().at(path)?;
-    let summary = Reader::new(Cursor::open(&RealDisk, &draft.path)?, path)?.verify()?;
-    draft.publish(path)?;
+    let summary = Reader::new(Cursor::open(&RealDisk, &draft.path)?, path)?.scan(visit)?;
+    draft.publish(&target)?;
     Ok(summary)
+}
+
+/// Whether this is the temporary name of a file that `save` is writing, or never finished.
+pub fn is_unfinished(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    name.starts_with(DRAFT_PREFIX) && path.extension().is_some_and(|extension| extension == DRAFT)
 }
 
 pub(crate) struct Writer<W: Write> {

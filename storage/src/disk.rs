@@ -138,6 +138,7 @@ impl Read for Cursor {
 
 /// The extension of a file that is still being written.
 pub(crate) const DRAFT: &str = "tmp";
+pub(crate) const DRAFT_PREFIX: &str = "nacre-unfinished-";
 
 /// A file written under a temporary name, which goes away unless it is published.
 pub(crate) struct Draft<'a> {
@@ -154,7 +155,7 @@ impl<'a> Draft<'a> {
     const SYNC_EVERY: u64 = 1 << 20;
 
     pub fn create(disk: &'a dyn Disk, dir: &Path) -> Result<Self, Error> {
-        let path = dir.join(format!("{:016x}.{DRAFT}", random().at(dir)?));
+        let path = dir.join(format!("{DRAFT_PREFIX}{:016x}.{DRAFT}", random().at(dir)?));
         Ok(Self {
             disk,
             file: disk.create(&path).at(dir)?,

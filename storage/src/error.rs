@@ -50,7 +50,7 @@ pub enum Error {
         "{0}. Nothing is lost: a snapshot covers that part of the log, which the next start drops"
     )]
     Covered(Damage),
-    #[error("{0}. Use another backup or snapshot")]
+    #[error("{0}. This file cannot be used; take an earlier backup or snapshot")]
     BadArchive(Damage),
     #[error("{0}. Nothing is lost: sled is rebuilt from the newest snapshot and the log")]
     BadTables(Damage),

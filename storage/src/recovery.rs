@@ -125,7 +125,7 @@ fn rebuild(
     snapshots: &mut Snapshots,
 ) -> Result<Option<Base>, Error> {
     let (floor, started) = (floor(scan.catalog.facts.purged.as_ref()), Instant::now());
-    let load = |file: &SnapshotFile| Base::load(builds.create()?, file.read(&*options.disk)?);
+    let load = |file: &SnapshotFile| builds.load(file.read(&*options.disk)?);
     let Some(base) = newest_good(snapshots, floor, load)? else {
         return if floor == 0 { Ok(None) } else { Err(no_snapshot(snapshots, floor)) };
     };

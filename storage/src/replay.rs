@@ -1,11 +1,11 @@
 //! Building a state again from a snapshot and the log: to go back in time, to mend sled, and to
 //! compact it.
 
-use std::{path::Path, sync::Arc};
+use std::{io::Read, path::Path, sync::Arc};
 
 use crate::{
-    Damage, Entry, Error, Frozen, Log, Options, Position, SnapshotFile, Store, Tables, folder,
-    recovery,
+    Damage, Entry, Error, Frozen, Log, Options, Position, SnapshotFile, Store, Tables, archive,
+    folder, recovery,
     snapshots::Snapshots,
     space::SLED_OVERHEAD,
     tables::{Base, Builds},
@@ -40,9 +40,7 @@ impl Plan<'_> {
             |file: &SnapshotFile| file.position.as_ref().map_or(0, |position| position.time_ms);
         let mut usable = snapshots
             .selection(|file| file.next_index() <= self.end && time_of(file) <= self.until_ms);
-        let load = |file: &SnapshotFile| {
-            Base::load(self.builds.create()?, file.read(&*self.options.disk)?)
-        };
+        let load = |file: &SnapshotFile| self.builds.load(file.read(&*self.options.disk)?);
         if let Some(base) = recovery::newest_good(&mut usable, floor, load)? {
             return self.start_from(Some(base));
         }
@@ -90,6 +88,7 @@ impl Replay {
         if self.remaining() == 0 {
             return Ok(None);
         }
+        self.tables.builds().go_on()?;
         if self.tables.is_backlogged() {
             self.tables.checkpoint()?;
         }
@@ -130,6 +129,17 @@ impl Store {
         Ok(self.replay(&snapshots, end, time_ms)?.run(apply)?.freeze()?)
     }
 
+    /// Verifies an archive of about `bytes` bytes, and gives its rows as tables that go with their last handle. Blocks.
+    pub fn scratch(
+        &self,
+        archive: archive::Reader<impl Read>,
+        bytes: u64,
+    ) -> Result<Tables, Error> {
+        self.require_room_for(bytes)?;
+        let builds = self.tables().builds();
+        Tables::start(&self.0.options, builds.clone(), Some(builds.load(archive)?), None)
+    }
+
     /// Whether sled has failed, or takes far more room than its contents, and there is room to
     /// build it again.
     pub fn wants_rebuild(&self) -> bool {
@@ -161,6 +171,12 @@ impl Store {
 
     fn room_to_replay(&self) -> Result<(), Error> {
         let stored = self.tables().base().map_or(0, |base| base.packed_bytes);
-        self.0.space.require(self.0.options.reserve_bytes + SLED_OVERHEAD * stored)
+        self.require_room_for(stored)
+    }
+
+    fn require_room_for(&self, packed: u64) -> Result<(), Error> {
+        self.0.space.require(
+            SLED_OVERHEAD.saturating_mul(packed).saturating_add(self.0.options.reserve_bytes),
+        )
     }
 }

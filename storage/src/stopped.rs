@@ -32,13 +32,12 @@ pub struct Stopped {
 pub struct Report {
     /// `None` if the log cannot be read.
     pub entries: Option<Range<u64>>,
-    pub segments: usize,
     /// The size of a write that was cut off before it was acknowledged, which is not damage.
     pub torn_bytes: usize,
     /// The good ones, oldest first.
     pub snapshots: Vec<SnapshotFile>,
-    /// The rows in sled, if it is whole and has been written to.
-    pub tables: Option<Frozen>,
+    /// How far sled reaches, if it is whole and has been written to.
+    pub checkpoint: Option<Position>,
     /// Damage that loses nothing, because the rest of the folder makes up for it.
     pub mendable: Vec<Error>,
     /// Why a server would refuse the folder.
@@ -93,9 +92,7 @@ impl Stopped {
         apply: impl FnOnce(&mut Replay) -> Result<(), E>,
     ) -> Result<(Frozen, u64), E> {
         let sled = self.whole_sled()?;
-        let load = |file: &SnapshotFile| {
-            Base::load(self.builds.create()?, file.read(&*self.options.disk)?)
-        };
+        let load = |file: &SnapshotFile| self.builds.load(file.read(&*self.options.disk)?);
         let later = next_index(sled.as_ref()) + 1;
         let base =
             recovery::newest_good(&mut Snapshots::list(&self.options)?, later, load)?.or(sled);
@@ -128,7 +125,7 @@ impl Stopped {
             Err(error @ Error::Lost(_)) => report.fatal = Some(error),
             result => result?,
         }
-        report.tables = sled.map(Frozen::of);
+        report.checkpoint = sled.and_then(|base| base.position);
         report.snapshots = snapshots.files;
         report.mendable.extend(snapshots.damaged.into_iter().map(|(_, error)| error));
         Ok(report)
@@ -142,7 +139,6 @@ impl Stopped {
     ) -> Result<(), Error> {
         let Survey { scan, snapshots, .. } = Survey::take(&self.options)?;
         report.entries = Some(scan.catalog.facts.held.clone());
-        report.segments = scan.catalog.segments.len();
         report.torn_bytes = scan.end.as_ref().map_or(0, |end| end.torn.len());
         report.mendable.extend(scan.damage.clone().map(Error::Covered));
         sled.iter()

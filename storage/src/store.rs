@@ -14,7 +14,6 @@ use crate::{
     folder, recovery,
     snapshots::{self, Snapshots},
     space::{SLED_OVERHEAD, Space},
-    tables::Base,
 };
 
 /// A data folder, open and locked. Its threads stop when the last handle on it, its log or its
@@ -151,7 +150,7 @@ impl Store {
         let path = draft.path.clone();
         fill(&mut draft, &path)?;
         let mut snapshots = self.0.snapshots.lock();
-        let base = Base::load(self.tables().builds().create()?, snapshots::read(disk, &path)?)?;
+        let base = self.tables().builds().load(snapshots::read(disk, &path)?)?;
         // In this order, a crash in between leaves a snapshot ahead of sled, which the next start
         // loads.
         let file = snapshots.publish(draft, base.position.clone())?;
@@ -167,6 +166,7 @@ impl Store {
 
     /// Checkpoints, seals the log and unlocks the folder.
     pub fn close(&self) -> Result<(), Error> {
+        self.tables().builds().abandon();
         let _snapshots = self.0.snapshots.lock();
         let tables = self.tables().close();
         self.log().close().and(tables)

@@ -2,9 +2,11 @@
 
 mod support;
 
+mod backup;
 mod config;
 mod connection;
 mod durability;
+mod faults;
 mod limits;
 mod naming;
 mod serving;

@@ -22,7 +22,6 @@ use futures_util::{FutureExt, StreamExt};
 use h2::RecvStream;
 use h2::server::SendResponse;
 use tokio::io::{AsyncRead, AsyncWrite};
-use tonic::Status;
 
 use super::App;
 use super::sdk::{self, Session};
@@ -109,7 +108,11 @@ fn route(
         let _busy = session.busy();
         let response = match request.uri().path() {
             sdk::STREAM_PATH => Box::pin(sdk::open_stream(session.clone(), request)).await,
-            _ => Status::unimplemented("no such gRPC method").into_http(),
+            _ => {
+                let (app, caller) = (session.app().clone(), session.caller.clone());
+                Box::pin(super::typed::serve(app, caller, request.map(tonic::body::Body::new)))
+                    .await
+            }
         };
         bridge::send(response, respond).await
     })

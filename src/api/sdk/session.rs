@@ -27,7 +27,7 @@ const OWN_PAUSE: Duration = Duration::from_secs(2);
 
 pub struct Session {
     pub(super) app: Arc<App>,
-    pub(super) caller: Caller,
+    pub(in crate::api) caller: Caller,
     id: String,
     peer: SocketAddr,
     link: SetOnce<Link>,

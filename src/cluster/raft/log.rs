@@ -47,7 +47,7 @@ fn encode_entry(entry: Entry) -> io::Result<nacre_storage::Entry> {
     })
 }
 
-fn encode_mark(id: LogId) -> io::Result<Mark> {
+pub(super) fn encode_mark(id: LogId) -> io::Result<Mark> {
     Ok(Mark { index: id.index, data: codec::encode(&id)?.into() })
 }
 

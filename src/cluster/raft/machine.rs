@@ -81,8 +81,14 @@ impl RaftStateMachine<Types> for Machine {
         Ok(())
     }
 
+    /// Unless it is forced, Raft only learns of the snapshot that the store has written by itself.
+    async fn try_create_snapshot_builder(&mut self, force: bool) -> Option<SnapshotWriter> {
+        let written = if force { None } else { Some(open(self.store.newest_snapshot()?).ok()?) };
+        Some(SnapshotWriter { store: self.store.clone(), written })
+    }
+
     async fn get_snapshot_builder(&mut self) -> SnapshotWriter {
-        SnapshotWriter { store: self.store.clone() }
+        SnapshotWriter { store: self.store.clone(), written: None }
     }
 
     async fn install_snapshot(
@@ -107,12 +113,16 @@ impl RaftStateMachine<Types> for Machine {
 
 pub struct SnapshotWriter {
     store: Store,
+    written: Option<Snapshot>,
 }
 
 impl RaftSnapshotBuilder<Types> for SnapshotWriter {
     type SnapshotData = File;
 
     async fn build_snapshot(&mut self) -> io::Result<Snapshot> {
+        if let Some(snapshot) = self.written.take() {
+            return Ok(snapshot);
+        }
         let store = self.store.clone();
         spawn_blocking(move || open(store.write_snapshot()?)).await?
     }

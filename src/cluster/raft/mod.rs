@@ -3,6 +3,7 @@
 mod log;
 mod machine;
 mod network;
+mod offline;
 #[cfg(test)]
 mod tests;
 
@@ -13,6 +14,7 @@ use openraft::{Config, SnapshotPolicy};
 
 pub use log::{RaftLog, decode_entry};
 pub use machine::{Applier, Machine};
+pub use offline::{found, replay};
 
 use crate::model::Result;
 use crate::state::{Outcome, Proposal, State};

@@ -4,7 +4,7 @@
 //! request. Pages are never changed, only replaced, so a reader's cut stays whole while checkpoints
 //! go on. The root holds the directory's checksum, and the directory holds every page's.
 
-use std::{io::Read, path::PathBuf, sync::Arc};
+use std::{path::PathBuf, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
@@ -13,7 +13,7 @@ use super::{
     db::{Db, Extent},
 };
 use crate::{
-    Error, archive,
+    Error,
     block::{Block, Outline},
     codec,
     record::{self, Flaw},
@@ -53,16 +53,6 @@ impl Base {
         record::put(&mut bytes, 0, &[&codec::encode(&root)?]);
         db.set_root(&bytes)?;
         Ok(Self::new(db, root, pages))
-    }
-
-    /// Fills an empty sled from an archive.
-    pub fn load(db: Db, archive: archive::Reader<impl Read>) -> Result<Self, Error> {
-        let mut pages = Vec::new();
-        let summary = archive.blocks(|block, packed| {
-            pages.push(Page { outline: block.outline(), extent: db.put(packed)? });
-            Ok::<_, Error>(())
-        })?;
-        Self::commit(Arc::new(db), summary.position, pages)
     }
 
     /// Opens sled and checks every page.

@@ -222,7 +222,7 @@ fn guarded<T>(path: &Path, call: impl FnOnce() -> sled::Result<T>) -> Result<T, 
             Err(cause).at(path)
         }
         Ok(Err(error)) => Err(Error::BadTables(Damage::of(path, error))),
-        Err(_) => Err(Error::BadTables(Damage::of(path, "sled panicked"))),
+        Err(_) => Err(Error::BadTables(Damage::of(path, "sled cannot make sense of its file"))),
     }
 }
 

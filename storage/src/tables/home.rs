@@ -3,13 +3,20 @@
 
 use std::{
     fs,
+    io::Read,
     path::{Path, PathBuf},
-    sync::atomic::{AtomicU64, Ordering::Relaxed},
+    sync::{
+        Arc,
+        atomic::{AtomicBool, AtomicU64, Ordering::Relaxed},
+    },
 };
 
-use super::{base::Base, db::Db};
+use super::{
+    base::{Base, Page},
+    db::Db,
+};
 use crate::{
-    Damage, Error,
+    Damage, Error, archive,
     disk::{Disk, RealDisk, unless_gone},
     error::At,
     folder,
@@ -23,13 +30,14 @@ const OPENING: &str = "opening";
 pub struct Builds {
     dir: PathBuf,
     next: AtomicU64,
+    abandoned: AtomicBool,
 }
 
 impl Builds {
     pub fn new(data_dir: &Path) -> Result<Self, Error> {
         let dir = data_dir.join(folder::SLED);
         let next = numbered(&dir)?.last().map_or(1, |(number, _)| number + 1);
-        Ok(Self { dir, next: next.into() })
+        Ok(Self { dir, next: next.into(), abandoned: false.into() })
     }
 
     /// The newest finished build.
@@ -89,6 +97,25 @@ impl Builds {
         let path = self.next_path();
         RealDisk.create_dir(&path).at(&path)?;
         Db::open(path, false)
+    }
+
+    /// A new sled with an archive's rows.
+    pub fn load(&self, archive: archive::Reader<impl Read>) -> Result<Base, Error> {
+        let (db, mut pages) = (self.create()?, Vec::new());
+        let summary = archive.blocks(|block, packed| {
+            pages.push(Page { outline: block.outline(), extent: db.put(packed)? });
+            self.go_on()
+        })?;
+        Base::commit(Arc::new(db), summary.position, pages)
+    }
+
+    /// Ends the loads and replays in progress, so that closing need not wait for them.
+    pub fn abandon(&self) {
+        self.abandoned.store(true, Relaxed);
+    }
+
+    pub fn go_on(&self) -> Result<(), Error> {
+        if self.abandoned.load(Relaxed) { Err(Error::Closed) } else { Ok(()) }
     }
 
     /// Makes a build the current one.

@@ -1,0 +1,51 @@
+//! Keeping the store able to recover: snapshots, the search for rot, and rebuilds of sled. All of it blocks.
+
+use std::io;
+use std::time::{Duration, Instant};
+
+use tokio_util::sync::CancellationToken;
+
+use super::Backups;
+use crate::cluster::raft;
+
+const SCRUB_BYTES_A_SECOND: f64 = (16 << 20) as f64;
+const SHORTEST_SLEEP: Duration = Duration::from_millis(20);
+
+impl Backups {
+    /// Cheap.
+    pub fn wants_upkeep(&self) -> bool {
+        self.store.wants_rebuild() || self.store.wants_snapshot()
+    }
+
+    /// Done outside Raft, which would stop on a failure that is only worth trying again.
+    pub fn keep_up(&self) -> io::Result<()> {
+        let rebuilt = if self.store.wants_rebuild() { self.rebuild() } else { Ok(()) };
+        if self.store.wants_snapshot() {
+            self.store.write_snapshot()?;
+        }
+        rebuilt
+    }
+
+    fn rebuild(&self) -> io::Result<()> {
+        let started = Instant::now();
+        self.store.rebuild(|replay| raft::replay(replay, drop))?;
+        tracing::info!(took = ?started.elapsed(), "rebuilt sled from the newest snapshot and the log");
+        Ok(())
+    }
+
+    /// Reads everything once, slowly. What it finds is mended by `keep_up`.
+    pub fn scrub(&self, stopping: &CancellationToken) -> io::Result<()> {
+        let mut owed = Duration::ZERO;
+        let found = self.store.scrub(|bytes| {
+            owed += Duration::from_secs_f64(bytes as f64 / SCRUB_BYTES_A_SECOND);
+            if owed >= SHORTEST_SLEEP {
+                std::thread::sleep(std::mem::take(&mut owed));
+            }
+            !stopping.is_cancelled()
+        })?;
+        for damage in found {
+            tracing::error!("{damage}. It is being mended, but check this disk");
+        }
+        Ok(())
+    }
+}

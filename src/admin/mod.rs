@@ -1,0 +1,3 @@
+//! What spans config and naming.
+
+pub mod backup;

@@ -1,0 +1,66 @@
+//! What the commands that talk to a running server share.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow};
+use http::Uri;
+use tonic::Status;
+use tonic::transport::{Channel, Endpoint};
+
+use crate::server::settings::GRPC_PORT_OFFSET;
+
+const DEFAULT_PORT: u16 = 8848;
+const CONNECT_PATIENCE: Duration = Duration::from_secs(10);
+/// A server that answers no ping for this long has gone, however long its work may take.
+const PING_PATIENCE: Duration = Duration::from_secs(30);
+
+#[derive(clap::Args)]
+pub struct Remote {
+    /// The server, with its HTTP port
+    #[arg(long, value_name = "HOST:PORT", default_value = "127.0.0.1:8848", value_parser = Address::parse)]
+    server: Address,
+}
+
+#[derive(Clone)]
+struct Address {
+    host: String,
+    port: u16,
+}
+
+impl Address {
+    fn parse(text: &str) -> Result<Self, &'static str> {
+        const EXPECTED: &str = "expected a host and its HTTP port, such as 127.0.0.1:8848";
+        let uri: Uri = text.parse().map_err(|_| EXPECTED)?;
+        let (host, authority) = uri.host().zip(uri.authority()).ok_or(EXPECTED)?;
+        let port = if authority == host { Some(DEFAULT_PORT) } else { uri.port_u16() };
+        let port =
+            port.filter(|port| port.checked_add(GRPC_PORT_OFFSET).is_some()).ok_or(EXPECTED)?;
+        Ok(Self { host: host.to_owned(), port })
+    }
+}
+
+impl Remote {
+    pub async fn connect(&self) -> Result<Channel> {
+        let Address { host, port } = &self.server;
+        let grpc_port = port + GRPC_PORT_OFFSET;
+        Endpoint::from_shared(format!("http://{host}:{grpc_port}"))?
+            .connect_timeout(CONNECT_PATIENCE)
+            .http2_keep_alive_interval(PING_PATIENCE)
+            .keep_alive_timeout(PING_PATIENCE)
+            .connect()
+            .await
+            .map_err(|error| anyhow!("{}", anyhow!(error).root_cause()))
+            .with_context(|| {
+                format!("cannot reach a server at {host}:{port} (gRPC port {grpc_port})")
+            })
+    }
+}
+
+pub fn runtime() -> Result<tokio::runtime::Runtime> {
+    Ok(tokio::runtime::Builder::new_current_thread().enable_all().build()?)
+}
+
+/// The server's own words, without gRPC's wrapping.
+pub fn refused(status: Status) -> anyhow::Error {
+    anyhow!("{}", status.message())
+}
