@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 
 use super::Configs;
 use crate::access::{Action, Caller, Resource};
-use crate::model::{ClientInfo, ConfigKey, Map, Md5, Result, SharedMap};
+use crate::model::{ClientInfo, ConfigKey, Limits, Map, Md5, Result, SharedMap};
 use crate::state::State;
 
 /// Where a listener's notices go. It is called while a write is being applied, so it must only take note.
@@ -49,6 +49,7 @@ pub struct Listener {
     party: Arc<Party>,
     listeners: Arc<Listeners>,
     state: Arc<State>,
+    limits: Limits,
 }
 
 impl Configs {
@@ -58,6 +59,7 @@ impl Configs {
             party: Arc::new(Party { client, sink: Box::new(sink), held: Mutex::default() }),
             listeners: self.listeners.clone(),
             state: self.state.clone(),
+            limits: self.limits,
         }
     }
 
@@ -81,7 +83,12 @@ impl Listener {
     pub fn listen(&self, caller: &Caller, key: &ConfigKey, held: Option<Md5>) -> Result<bool> {
         caller.require(Action::Read, Resource::Config(key))?;
         // Join before comparing, or a change in between would reach nobody.
-        let is_new = self.party.held.lock().insert(key.clone(), held).is_none();
+        let is_new = {
+            let mut all = self.party.held.lock();
+            let count = all.len() + usize::from(!all.contains_key(key));
+            self.limits.check_per_connection("listeners", count)?;
+            all.insert(key.clone(), held).is_none()
+        };
         if is_new {
             self.listeners
                 .by_key

@@ -21,12 +21,6 @@ pub struct Content {
     pub sdk_reply: OnceLock<Bytes>,
 }
 
-impl AsRef<[u8]> for Content {
-    fn as_ref(&self) -> &[u8] {
-        self.text.as_bytes()
-    }
-}
-
 #[derive(Clone)]
 struct ByBytes;
 

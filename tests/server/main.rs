@@ -4,6 +4,7 @@ mod support;
 
 mod backup;
 mod config;
+mod config_http;
 mod connection;
 mod durability;
 mod faults;

@@ -1,6 +1,7 @@
 //! The HTTP port.
 
 mod call;
+mod config;
 mod guard;
 mod login;
 mod params;
@@ -33,7 +34,7 @@ use router::{Router, Table};
 const HEAD_BYTES: usize = 256 << 10;
 
 /// Every route that needs a loaded node.
-const TABLES: &[Table] = &[login::ROUTES];
+const TABLES: &[Table] = &[login::ROUTES, config::V1];
 
 /// It answers probes from the start, and everything else once the node has loaded its data.
 pub struct Http {

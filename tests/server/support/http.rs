@@ -15,6 +15,7 @@ pub struct Request(http::Request<Full<Bytes>>);
 #[derive(Debug)]
 pub struct Reply {
     pub status: u16,
+    pub headers: http::HeaderMap,
     pub body: Bytes,
 }
 
@@ -55,7 +56,11 @@ impl Request {
                 .await?;
         tokio::spawn(connection);
         let (head, body) = sender.send_request(self.0).await?.into_parts();
-        Ok(Reply { status: head.status.as_u16(), body: body.collect().await?.to_bytes() })
+        Ok(Reply {
+            status: head.status.as_u16(),
+            headers: head.headers,
+            body: body.collect().await?.to_bytes(),
+        })
     }
 }
 

@@ -1,0 +1,58 @@
+//! The long poll.
+
+use super::*;
+use crate::support::raw::Raw;
+
+/// In `records`, `|` ends a field and `;` a record. It asks to be held for longer than a test waits.
+pub fn poll(records: &str) -> Request {
+    let records = records.replace('|', "\x02").replace(';', "\x01");
+    Request::new("POST", "/v1/cs/configs/listener")
+        .header("long-pulling-timeout", "300000")
+        .form(&[("Listening-Configs", &records)])
+}
+
+#[tokio::test]
+async fn a_difference_is_answered_at_once_in_the_spelling_of_the_client() {
+    let server = Server::start().await;
+    publish(&server, "a:1", "a").await;
+    publish(&server, "same", "a").await;
+    let records = format!(
+        "a:1|G|;a:1|G||public;same|G|{MD5_OF_A}|;no name|G|;gone|G|{MD5_OF_A}|dev;new|G|;x"
+    );
+    let reply = poll(&records).send(&server).await;
+    assert_eq!(reply.text(), "a:1%02G%01a:1%02G%02public%01gone%02G%02dev%01\n");
+    assert_eq!(poll("same%02G%02%01").send(&server).await.text(), "same%02G%01\n");
+}
+
+#[tokio::test]
+async fn a_held_poll_hears_of_a_change_made_over_grpc() {
+    let server = Server::start().await;
+    let sdk = Raw::connect(&server).await;
+    let (reply, ()) = tokio::join!(poll("other|G|;a|G|;").send(&server), sdk.publish("a", "a"));
+    assert_eq!(reply.text(), "a%02G%01\n");
+    let (reply, ()) =
+        tokio::join!(poll(&format!("a|G|{MD5_OF_A};")).send(&server), remove(&server, "a"));
+    assert_eq!(reply.text(), "a%02G%01\n");
+}
+
+#[tokio::test]
+async fn without_a_change_the_answer_is_empty() {
+    let server = Server::start().await;
+    let at_once = poll("a|G|;").header("long-pulling-timeout-no-hangup", "true");
+    let in_time = poll("a|G|;").header("long-pulling-timeout", "1");
+    for request in [at_once, in_time] {
+        let reply = request.send(&server).await;
+        assert_eq!((reply.status, reply.text()), (200, ""));
+    }
+}
+
+#[tokio::test]
+async fn a_bad_poll_is_refused() {
+    let server = Server::start_with(&[("NACRE_MAX_PER_CONNECTION", "2")]).await;
+    assert_refused(&poll("").send(&server).await, 400, "'Listening-Configs' is required");
+    assert_refused(&poll("a|G|||x;").send(&server).await, 400, "more than four fields");
+    assert_refused(&poll(&"a|G|;".repeat(10_001)).send(&server).await, 400, "limit of 10000");
+    assert_refused(&poll("a|G|;b|G|;c|G|;").send(&server).await, 503, "limit of 2 listeners");
+    let soon = poll("a|G|;").header("long-pulling-timeout", "soon");
+    assert_refused(&soon.send(&server).await, 400, "'Long-Pulling-Timeout' must be");
+}
