@@ -6,6 +6,7 @@ mod hosts;
 pub mod http;
 mod intake;
 mod json;
+mod metrics;
 mod scalar;
 pub mod sdk;
 mod typed;

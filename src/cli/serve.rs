@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde::Serialize;
 
-use crate::server::settings::{Settings, Switch};
+use crate::server::settings::{LogFormat, Settings, Switch};
 use crate::server::{self, logging};
 
 /// Run the server
@@ -48,7 +48,8 @@ impl Serve {
             .into_iter()
             .for_each(|flags| flags.retain(|_, value| !value.is_null()));
         let (settings, unknown) = Settings::load(self.config.as_deref(), variables, &flags)?;
-        logging::start(settings.log_level);
+        let format = settings.log_format;
+        logging::start(settings.log_level, format);
         for variable in unknown {
             tracing::warn!("{variable} is not a setting, and is ignored");
         }
@@ -56,6 +57,12 @@ impl Serve {
         let result = runtime.block_on(server::run(settings));
         // A snapshot or a rebuild in progress is not worth waiting for: the next start does it again.
         runtime.shutdown_background();
+        logging::finish();
+        if let (Err(error), LogFormat::Json) = (&result, format) {
+            // The line that a log's reader needs most must be JSON too.
+            tracing::error!("{error:#}");
+            std::process::exit(1);
+        }
         result
     }
 }

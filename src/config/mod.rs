@@ -10,6 +10,7 @@ pub use listeners::{ConfigSink, Listener};
 
 use crate::access::{Action, Caller, Resource};
 use crate::cluster::Cluster;
+use crate::metrics;
 use crate::model::{Attributes, ConfigKey, Error, Fingerprint, Head, Limits, Md5, Result};
 use crate::state::{Change, Command, ConfigCommand, Content, Contents, Outcome, Publish, State};
 use listeners::Listeners;
@@ -55,8 +56,13 @@ impl Configs {
         Self { state, cluster, listeners, limits, retention }
     }
 
+    pub fn count(&self) -> usize {
+        self.state.view().configs.len()
+    }
+
     pub async fn get(&self, caller: &Caller, key: &ConfigKey) -> Result<Option<Config>> {
         caller.require(Action::Read, Resource::Config(key))?;
+        metrics::CONFIG_READS.add(1);
         let mut pruned = None;
         loop {
             let Some(head) = self.state.view().configs.get(key).cloned() else { return Ok(None) };
@@ -105,6 +111,7 @@ impl Configs {
         }
         self.limits.check_config(&content)?;
         attributes.check()?;
+        metrics::CONFIG_PUBLISHES.add(1);
         let publish = Publish {
             key,
             fingerprint: Fingerprint::of(&content),

@@ -12,6 +12,10 @@ pub fn start(app: &Arc<App>, tasks: &TaskTracker) {
     every(app, tasks, "compacting the log", Duration::from_secs(1), |app| async move {
         app.cluster.compact().await
     });
+    every(app, tasks, "counting dropped log lines", Duration::from_secs(5), |_| async {
+        super::logging::report_dropped();
+        Ok(())
+    });
     every(app, tasks, "pruning history", Duration::from_secs(600), |app| async move {
         app.configs.prune_history().await
     });

@@ -11,6 +11,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use super::settings::Settings;
+use crate::metrics::{self, Held};
 use crate::model::Error;
 
 pub const MORE_FILES: &str =
@@ -27,6 +28,7 @@ pub struct Door {
     admitted: Arc<Semaphore>,
     refused: Arc<Semaphore>,
     refusal: Error,
+    _limit: Arc<Held>,
 }
 
 impl Door {
@@ -43,6 +45,7 @@ impl Door {
             slow_client: settings.slow_client_timeout,
             admitted: Arc::new(Semaphore::new(most)),
             refused: Arc::new(Semaphore::new(MOST_REFUSED)),
+            _limit: Arc::new(metrics::CONNECTION_LIMIT.hold(most)),
             refusal: Error::Overloaded(format!(
                 "the limit of {most} connections is reached; {remedy}"
             )),
@@ -56,6 +59,7 @@ impl Door {
         // Boxed, since an async block would otherwise hold the connection's large future twice.
         if let Ok(place) = self.admitted.clone().try_acquire_owned() {
             let serving = Box::pin(serve(None));
+            let place = (place, metrics::CONNECTIONS.hold(1));
             self.tasks.spawn(async move {
                 serving
                     .await
@@ -64,6 +68,7 @@ impl Door {
             });
             return;
         }
+        metrics::CONNECTIONS_REFUSED.add(1);
         tracing::warn!("{}", self.refusal);
         if let Ok(place) = self.refused.clone().try_acquire_owned() {
             let refusing = Box::pin(serve(Some(self.refusal.clone())));

@@ -31,6 +31,7 @@ pub struct Settings {
     pub auth: Option<Switch>,
     pub allowed_hosts: List,
     pub log_level: LogLevel,
+    pub log_format: LogFormat,
     pub max_config_size: ByteSize,
     pub max_metadata_size: ByteSize,
     pub max_connections: usize,
@@ -64,6 +65,7 @@ impl Default for Settings {
             auth: None,
             allowed_hosts: List::default(),
             log_level: LogLevel::Info,
+            log_format: LogFormat::Text,
             max_config_size: ByteSize(limits.config_bytes as u64),
             max_metadata_size: ByteSize(limits.metadata_bytes as u64),
             max_connections: 100_000,
@@ -97,6 +99,14 @@ pub enum LogLevel {
 pub enum Switch {
     On,
     Off,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum LogFormat {
+    #[default]
+    Text,
+    Json,
 }
 
 /// An array in the file, or text with commas anywhere.

@@ -9,5 +9,7 @@ mod connection;
 mod durability;
 mod faults;
 mod limits;
+mod logs;
+mod metrics;
 mod naming;
 mod serving;

@@ -1,5 +1,6 @@
 //! The HTTP port.
 
+mod actuator;
 mod call;
 mod config;
 mod guard;
@@ -25,6 +26,7 @@ pub use guard::Guard;
 
 use super::App;
 use super::intake::Share;
+use crate::metrics;
 use crate::model::{Error, Limits, Result};
 pub use call::Call;
 use reply::{Dialect, Response};
@@ -34,7 +36,7 @@ use router::{Router, Table};
 const HEAD_BYTES: usize = 256 << 10;
 
 /// Every route that needs a loaded node.
-const TABLES: &[Table] = &[login::ROUTES, config::V1];
+const TABLES: &[Table] = &[actuator::ROUTES, login::ROUTES, config::V1];
 
 /// It answers probes from the start, and everything else once the node has loaded its data.
 pub struct Http {
@@ -102,6 +104,7 @@ impl Http {
         let Some(routes) = self.router.at(path) else {
             return reply::no_route(request.method(), request.uri().path());
         };
+        let _timer = routes.time(request.method());
         let answer = async {
             refusal.cloned().map_or(Ok(()), Err)?;
             self.guard.check(request.headers())?;
@@ -113,6 +116,9 @@ impl Http {
                 None => Ok(reply::no_route(&call.head.method, call.head.uri.path())),
             }
         };
-        answer.await.unwrap_or_else(|error| routes.dialect.refusal(&error))
+        answer
+            .await
+            .inspect_err(metrics::note_refusal)
+            .unwrap_or_else(|error| routes.dialect.refusal(&error))
     }
 }

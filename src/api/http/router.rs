@@ -7,6 +7,7 @@ use http::Method;
 
 use super::{Call, Dialect, Response};
 use crate::api::App;
+use crate::metrics::{self, Histogram, Timer};
 use crate::model::{Map, Result};
 
 const CONTEXT_PATH: &str = "/nacos";
@@ -45,6 +46,7 @@ pub struct Routes {
     pub dialect: Dialect,
     /// Those with a condition come first.
     routes: Vec<&'static Route>,
+    latencies: Vec<(&'static Method, &'static Histogram)>,
 }
 
 pub struct Router {
@@ -57,8 +59,13 @@ impl Router {
         let mut exact = Map::<_, Routes>::default();
         for &(dialect, routes) in tables {
             for route in routes {
-                let at_path =
-                    exact.entry(route.path).or_insert(Routes { dialect, routes: Vec::new() });
+                let at_path = exact.entry(route.path).or_insert(Routes {
+                    dialect,
+                    routes: Vec::new(),
+                    latencies: Vec::new(),
+                });
+                let latency = metrics::HTTP_REQUESTS.series((route.method.as_str(), route.path));
+                at_path.latencies.push((&route.method, latency));
                 at_path.routes.push(route);
                 at_path.routes.sort_by_key(|route| route.when.is_none());
             }
@@ -81,6 +88,11 @@ impl Router {
 }
 
 impl Routes {
+    /// Times a request until the result is dropped.
+    pub fn time(&self, method: &Method) -> Option<Timer<'static>> {
+        self.latencies.iter().find(|(known, _)| *known == method).map(|(_, latency)| latency.time())
+    }
+
     pub fn choose(&self, call: &Call) -> Option<&'static Route> {
         let holds = |(name, value): (&str, &str)| {
             call.params.text(name).is_ok_and(|given| given.eq_ignore_ascii_case(value))

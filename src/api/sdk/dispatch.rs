@@ -1,11 +1,14 @@
 //! Finds the handler of a unary request, and turns its refusal into the reply that SDKs expect.
 
+use std::sync::LazyLock;
+
 use bytes::Bytes;
 use prost::Message as _;
 
 use super::message::{Fields, failure, success};
 use super::request::Request;
 use super::{Message, Session, config, naming};
+use crate::metrics::{self, Histogram};
 use crate::model::{Error, Result};
 use crate::wire::nacos::Payload;
 
@@ -81,6 +84,11 @@ const METHODS: &[Method] = &[
     ),
 ];
 
+/// In the order of `METHODS`.
+static LATENCIES: LazyLock<Vec<&Histogram>> = LazyLock::new(|| {
+    METHODS.iter().map(|method| metrics::SDK_REQUESTS.series(method.request)).collect()
+});
+
 impl Session {
     pub async fn answer(&self, payload: Bytes) -> Message {
         self.note_activity();
@@ -93,8 +101,10 @@ impl Session {
             json.raw(r#","supportAbilityNegotiation":true,"connectionId":"#).value(self.id());
             return Fields::close(json).named("ServerCheckResponse");
         }
-        let Some(method) =
-            METHODS.iter().find(|method| method.request.as_bytes() == request.kind())
+        let Some((method, latency)) = METHODS
+            .iter()
+            .zip(&*LATENCIES)
+            .find(|(method, _)| method.request.as_bytes() == request.kind())
         else {
             let kind = String::from_utf8_lossy(request.kind());
             return error_response(
@@ -102,6 +112,7 @@ impl Session {
                 Error::Unsupported(format!("the request type '{kind:.100}'")),
             );
         };
+        let _timer = latency.time();
         let Some(link) = self.wait_for_link().await else {
             return error_response(NO_SETUP, "Connection is unregistered.");
         };
@@ -143,6 +154,7 @@ impl Session {
 }
 
 fn refusal(method: &Method, error: &Error) -> Message {
+    metrics::note_refusal(error);
     let code = match error {
         Error::Missing(_) | Error::Invalid { .. } | Error::Exists(..) | Error::NotEmpty(..) => 400,
         Error::Denied(_) => 403,

@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
+use crate::metrics;
 use crate::model::{ConfigKey, Map};
 use crate::naming::Interest;
 
@@ -21,6 +22,16 @@ pub enum Topic {
     Config(ConfigKey, Spelling),
     /// Asks a silent client whether it is there.
     Detection,
+}
+
+impl Topic {
+    fn record(&self, took: Option<Duration>) {
+        match self {
+            Self::Service(_) => metrics::SERVICE_PUSHES.record(took),
+            Self::Config(..) => metrics::CONFIG_PUSHES.record(took),
+            Self::Detection => {}
+        }
+    }
 }
 
 /// How a listener wrote its namespace. SDKs ignore a notice that spells the default one the other way.
@@ -110,11 +121,12 @@ impl Outbox {
 
     /// A push with no id is the oldest: the Node SDK's acks carry none.
     pub fn acked(&mut self, id: Option<u64>, succeeded: bool, now: Instant) {
-        let Some(topic) =
+        let Some((topic, sent)) =
             id.or(self.unacked.keys().next().copied()).and_then(|id| self.take_sent(id))
         else {
             return;
         };
+        topic.record(succeeded.then(|| now - sent));
         // An ack does not prove that a config was fetched, so it comes up again until `withdraw` ends it.
         if succeeded && !matches!(topic, Topic::Config(..)) {
             self.finish(topic);
@@ -125,7 +137,7 @@ impl Outbox {
 
     /// Takes back a push that turned out not to be needed.
     pub fn withdraw(&mut self, id: u64) {
-        if let Some(topic) = self.take_sent(id) {
+        if let Some((topic, _)) = self.take_sent(id) {
             self.finish(topic);
         }
     }
@@ -138,15 +150,19 @@ impl Outbox {
         while let Some(first) = self.timers.first_entry().filter(|first| first.key().0 <= now) {
             let ((_, id), topic) = first.remove_entry();
             match self.unacked.remove(&id) {
-                Some(_) => self.rest(topic, now),
+                Some(_) => {
+                    topic.record(None);
+                    self.rest(topic, now)
+                }
                 None => self.enqueue(topic),
             }
         }
     }
 
-    fn take_sent(&mut self, id: u64) -> Option<Topic> {
+    /// With the time at which it was sent.
+    fn take_sent(&mut self, id: u64) -> Option<(Topic, Instant)> {
         let deadline = self.unacked.remove(&id)?;
-        self.timers.remove(&(deadline, id))
+        Some((self.timers.remove(&(deadline, id))?, deadline - ACK_TIMEOUT))
     }
 
     fn has_news(&self, topic: &Topic) -> bool {

@@ -14,6 +14,7 @@ use super::pushes::Pushes;
 use crate::access::Caller;
 use crate::api::App;
 use crate::config::Listener;
+use crate::metrics::{self, Held};
 use crate::model::{ClientInfo, wall_ms};
 use crate::naming;
 
@@ -41,6 +42,7 @@ pub(super) struct Link {
     pub naming: naming::Client,
     pub pushes: Arc<Pushes>,
     listeners: [Listener; 2],
+    _counted: Held,
 }
 
 impl Link {
@@ -103,7 +105,12 @@ impl Session {
             |spelling| self.app.configs.listener(info.clone(), (pushes.clone(), spelling));
         let listeners = [Spelling::Blank, Spelling::Named].map(listener);
         self.link
-            .set(Link { naming: self.app.naming.client(info, pushes.clone()), pushes, listeners })
+            .set(Link {
+                naming: self.app.naming.client(info, pushes.clone()),
+                pushes,
+                listeners,
+                _counted: metrics::SDK_CONNECTIONS.hold(1),
+            })
             .is_ok()
     }
 
