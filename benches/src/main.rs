@@ -6,6 +6,7 @@ mod report;
 mod rows;
 mod server;
 mod stats;
+mod storage;
 mod wait;
 
 use std::process::ExitCode;
@@ -19,6 +20,10 @@ use tokio::signal::unix::{SignalKind, signal};
 enum Command {
     /// Run the workloads against Nacre and a peer in turn, and print a Markdown table
     Compare(compare::Options),
+    /// Measure Nacre's start, backup, restore, disk use and memory with many configs
+    Storage(storage::figures::Options),
+    /// Cut the power under Nacre on a loop-mounted ext4, then fill that disk. Needs root
+    DiskFaults(storage::faults::Options),
 }
 
 #[tokio::main(flavor = "current_thread")]
@@ -38,6 +43,8 @@ async fn run(command: Command) -> Result<()> {
     let work = async {
         match command {
             Command::Compare(options) => compare::run(options).await,
+            Command::Storage(options) => storage::figures::run(options).await,
+            Command::DiskFaults(options) => storage::faults::run(options).await,
         }
     };
     // Dropping the work ends its servers and removes their folders.

@@ -41,7 +41,8 @@ pub struct Summary {
     pub bytes: u64,
 }
 
-/// Makes an archive file: `fill` writes it under a temporary name, then it is synced, verified and renamed. `visit` sees the rows as they are read back.
+/// Makes an archive file: `fill` writes it under a temporary name, then it is synced, verified and
+/// renamed. `visit` sees the rows as they are read back.
 pub fn save<E: From<Error>>(
     path: &Path,
     fill: impl FnOnce(&mut dyn Write) -> Result<(), E>,

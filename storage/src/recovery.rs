@@ -20,9 +20,18 @@ pub fn open(options: &Options) -> Result<(Log, Tables, Snapshots), Error> {
 pub fn open_locked(options: &Options, lock: Lock) -> Result<(Log, Tables, Snapshots), Error> {
     let Survey { mut scan, mut snapshots, mended } = Survey::take(options)?;
     let builds = Arc::new(Builds::new(&options.dir)?);
-    let base = match trusted_sled(options, &builds, &scan, &snapshots)? {
-        Some(base) => Some(base),
-        None => rebuild(options, &builds, &scan, &mut snapshots)?,
+    let needed = snapshots.next_index().max(floor(scan.catalog.facts.purged.as_ref()));
+    let base = match whole_sled(&builds)? {
+        Some(base) if Position::next_index(base.position.as_ref()) >= needed => {
+            check_reach(options, &base, &scan, &snapshots)?;
+            Some(base)
+        }
+        behind => {
+            // It goes only once it is replaced: if the folder is refused, it is worth salvaging.
+            let rebuilt = rebuild(options, &builds, &scan, &mut snapshots)?;
+            behind.iter().try_for_each(|base| builds.disown(&base.db))?;
+            rebuilt
+        }
     };
     let unused = std::mem::take(&mut scan.unused);
     let log = Log::start(options, scan, lock)?;
@@ -94,28 +103,14 @@ pub fn check_reach(
     }
 }
 
-fn trusted_sled(
-    options: &Options,
-    builds: &Builds,
-    scan: &Scan,
-    snapshots: &Snapshots,
-) -> Result<Option<Base>, Error> {
-    let base = match builds.open() {
-        Ok(Some(base)) => base,
+fn whole_sled(builds: &Builds) -> Result<Option<Base>, Error> {
+    match builds.open() {
         Err(Error::BadTables(damage)) => {
             tracing::warn!(%damage, "setting sled aside, to rebuild it");
-            builds.set_aside()?;
-            return Ok(None);
+            builds.set_aside().map(|()| None)
         }
-        other => return other,
-    };
-    check_reach(options, &base, scan, snapshots)?;
-    let needed = snapshots.next_index().max(floor(scan.catalog.facts.purged.as_ref()));
-    if Position::next_index(base.position.as_ref()) < needed {
-        builds.disown(&base.db)?;
-        return Ok(None);
+        other => other,
     }
-    Ok(Some(base))
 }
 
 fn rebuild(

@@ -129,7 +129,8 @@ impl Store {
         Ok(self.replay(&snapshots, end, time_ms)?.run(apply)?.freeze()?)
     }
 
-    /// Verifies an archive of about `bytes` bytes, and gives its rows as tables that go with their last handle. Blocks.
+    /// Verifies an archive of about `bytes` bytes, and gives its rows as tables that go with their
+    /// last handle. Blocks.
     pub fn scratch(
         &self,
         archive: archive::Reader<impl Read>,

@@ -1,4 +1,5 @@
-//! Kills at awkward moments, and damage to the data folder. `storage/tests` goes deeper, without a server.
+//! Kills at awkward moments, and damage to the data folder. `storage/tests` goes deeper, without a
+//! server.
 
 use std::cell::RefCell;
 use std::fs;

@@ -164,7 +164,7 @@ impl Drop for Node {
 }
 
 /// Without the caller's variables, so that the server runs on its default settings.
-fn plain_command(path: &Path) -> Command {
+pub fn plain_command(path: &Path) -> Command {
     let mut command = Command::new(path);
     command.env_clear().envs(std::env::var_os("PATH").map(|value| ("PATH", value)));
     command
@@ -212,7 +212,7 @@ async fn r_nacos_voters(leader: Address, count: usize) -> Result<()> {
     .await
 }
 
-async fn http_get(address: Address, path: &str) -> Result<Vec<u8>> {
+pub async fn http_get(address: Address, path: &str) -> Result<Vec<u8>> {
     http::Connection::open(address).await?.call(&http_calls::get(address, path)).await
 }
 
@@ -229,7 +229,7 @@ pub async fn prove_storing(address: Address) -> Result<()> {
 }
 
 /// One port on 127.0.0.1, 127.0.0.2 and so on. It lies below the ports that Linux hands to outgoing connections.
-fn free_addresses(count: u8) -> Result<Vec<Address>> {
+pub fn free_addresses(count: u8) -> Result<Vec<Address>> {
     let ips = || (1..=count).map(|host| Ipv4Addr::new(127, 0, 0, host));
     let is_free = |port: &u16| {
         ips().all(|ip| {

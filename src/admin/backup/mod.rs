@@ -1,4 +1,5 @@
-//! Backup and restore. A backup is the store's archive, so it holds every table without knowing any.
+//! Backup and restore. A backup is the store's archive, so it holds every table without knowing
+//! any.
 
 mod plan;
 mod restore;
@@ -125,7 +126,8 @@ impl Inventory {
         Ok(Self::new(census, &summary))
     }
 
-    /// Makes a backup file: `fill` writes it under a temporary name, then it is synced, verified and renamed.
+    /// Makes a backup file: `fill` writes it under a temporary name, then it is synced, verified
+    /// and renamed.
     pub fn save<E: From<Fault>>(
         path: &Path,
         fill: impl FnOnce(&mut dyn io::Write) -> Result<(), E>,

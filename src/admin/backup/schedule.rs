@@ -1,4 +1,5 @@
-//! Backups at intervals. The files' names are the only record, so a restart neither skips one nor adds one.
+//! Backups at intervals. The files' names are the only record, so a restart neither skips one nor
+//! adds one.
 
 use std::fs;
 use std::io;
@@ -24,11 +25,13 @@ pub struct Schedule {
 }
 
 impl Backups {
-    /// Takes a backup if one is due, and then deletes the oldest. Returns the time until the next. Blocks.
+    /// Takes a backup if one is due, and then deletes the oldest. Returns the time until the next.
+    /// Blocks.
     pub fn follow(&self, schedule: &Schedule) -> io::Result<Duration> {
         RealDisk.create_dir(&schedule.dir)?;
         let (now, mut taken) = (Timestamp::now(), schedule.taken()?);
-        // One from the future, after the clock was set back, must neither stop backups nor count as the newest.
+        // One from the future, after the clock was set back, must neither stop backups nor count as
+        // the newest.
         taken.retain(|(time, _)| *time <= now);
         let age = taken
             .last()

@@ -34,7 +34,8 @@ pub fn salvage(dir: &Path, file: &Path, progress: impl FnMut(u64)) -> Result<(In
     Ok((save(&cut, file)?, left_out))
 }
 
-/// Fills a new or empty folder, as the one node of a new cluster. `name` is what errors call the backup.
+/// Fills a new or empty folder, as the one node of a new cluster. `name` is what errors call the
+/// backup.
 pub fn restore(dir: &Path, backup: impl Read, name: &Path) -> Result<()> {
     let archive = archive::Reader::new(backup, name)?;
     let time_ms = archive.position().map_or(0, |position| position.time_ms);

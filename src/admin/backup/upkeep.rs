@@ -1,4 +1,5 @@
-//! Keeping the store able to recover: snapshots, the search for rot, and rebuilds of sled. All of it blocks.
+//! Keeping the store able to recover: snapshots, the search for rot, and rebuilds of sled. All of
+//! it blocks.
 
 use std::io;
 use std::time::{Duration, Instant};

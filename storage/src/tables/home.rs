@@ -11,6 +11,8 @@ use std::{
     },
 };
 
+use rustix::fs::FallocateFlags;
+
 use super::{
     base::{Base, Page},
     db::Db,
@@ -26,6 +28,11 @@ use crate::{
 const READY: &str = "ready";
 /// In a build while it is being opened, since damage can make sled abort or hang.
 const OPENING: &str = "opening";
+
+/// In a build, to be deleted for the room that opening sled takes, so that a server can start and
+/// serve reads on a disk that is full.
+const RESERVE: &str = "reserve";
+const RESERVE_BYTES: u64 = 2 << 20;
 
 pub struct Builds {
     dir: PathBuf,
@@ -66,8 +73,9 @@ impl Builds {
                 "the last attempt to open it never finished",
             )));
         }
+        unless_gone(fs::remove_file(path.join(RESERVE))).at(&path)?;
         fs::File::create(&marker).at(&marker)?;
-        let base = Base::open(path);
+        let base = Base::open(path.clone()).inspect(|_| reserve_room(&path));
         fs::remove_file(&marker).at(&marker)?;
         base.map(Some)
     }
@@ -123,6 +131,7 @@ impl Builds {
         let path = &db.home.path;
         fs::File::create(path.join(READY)).and_then(|_| RealDisk.sync_dir(path)).at(path)?;
         db.home.keep.store(true, Relaxed);
+        reserve_room(path);
         Ok(())
     }
 
@@ -134,6 +143,14 @@ impl Builds {
 
     fn next_path(&self) -> PathBuf {
         self.dir.join(self.next.fetch_add(1, Relaxed).to_string())
+    }
+}
+
+fn reserve_room(build: &Path) {
+    let allocate =
+        |file| Ok(rustix::fs::fallocate(file, FallocateFlags::empty(), 0, RESERVE_BYTES)?);
+    if let Err(error) = fs::File::create(build.join(RESERVE)).and_then(allocate) {
+        tracing::debug!(%error, "no room is reserved for a start on a full disk");
     }
 }
 

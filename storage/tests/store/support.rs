@@ -190,6 +190,8 @@ pub fn files_under(path: &Path) -> Vec<PathBuf> {
     }
     let entries = fs::read_dir(path).into_iter().flatten();
     let mut files: Vec<_> = entries.flat_map(|entry| files_under(&entry.unwrap().path())).collect();
+    // This one holds nothing but room.
+    files.retain(|file| !file.ends_with("reserve"));
     files.sort();
     files
 }
