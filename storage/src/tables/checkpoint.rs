@@ -61,8 +61,7 @@ impl Shared {
         let mut stopping = self.stopping.lock();
         while !*stopping {
             let state = self.state.read();
-            let large = state.active.bytes >= self.checkpoint_bytes
-                || state.cut.layer_bytes() >= self.checkpoint_bytes
+            let large = state.pending_bytes() >= self.threshold(&state)
                 || state.cut.layers.len() >= MAX_LAYERS;
             let deadline = state.dirty_since.map(|since| since + self.checkpoint_delay);
             drop(state);

@@ -99,6 +99,10 @@ struct State {
 }
 
 impl State {
+    fn pending_bytes(&self) -> usize {
+        self.active.bytes + self.cut.layer_bytes()
+    }
+
     fn at(base: Option<Base>) -> Self {
         Self { cut: base.map(Frozen::of).unwrap_or_default(), ..Self::default() }
     }
@@ -153,7 +157,8 @@ impl Tables {
     pub fn commit(&self, batch: Batch, position: Position) {
         let shared = &self.0.shared;
         let mut state = shared.state.write();
-        let was_small = state.active.bytes < shared.checkpoint_bytes;
+        let threshold = shared.threshold(&state);
+        let was_small = state.active.bytes < threshold;
         for (key, value) in batch.0 {
             let fixed = ROW_OVERHEAD + key.len();
             state.active.bytes += fixed + value.as_ref().map_or(0, Bytes::len);
@@ -165,7 +170,7 @@ impl Tables {
         state.active_is_dirty = true;
         let first = state.dirty_since.is_none();
         state.dirty_since.get_or_insert_with(Instant::now);
-        let grew_large = was_small && state.active.bytes >= shared.checkpoint_bytes;
+        let grew_large = was_small && state.active.bytes >= threshold;
         drop(state);
         if first || grew_large {
             shared.wake();
@@ -174,7 +179,8 @@ impl Tables {
 
     /// Too much waits for a checkpoint, and new writes should be held back.
     pub fn is_backlogged(&self) -> bool {
-        self.pending_bytes() > BACKLOG * self.0.shared.checkpoint_bytes
+        let state = self.0.shared.state.read();
+        state.pending_bytes() > BACKLOG * self.0.shared.threshold(&state)
     }
 
     /// Cheap. Commits and checkpoints go on, but sled frees no space while the cut lives.
@@ -190,8 +196,7 @@ impl Tables {
     }
 
     pub(crate) fn pending_bytes(&self) -> usize {
-        let state = self.0.shared.state.read();
-        state.active.bytes + state.cut.layer_bytes()
+        self.0.shared.state.read().pending_bytes()
     }
 
     pub(crate) fn base(&self) -> Option<Arc<Base>> {
@@ -263,6 +268,13 @@ impl Tables {
 }
 
 impl Shared {
+    /// The size of the changes that start a checkpoint. Each writes the whole directory, so with
+    /// very many pages they come less often, and the cost of a write stays the same.
+    fn threshold(&self, state: &State) -> usize {
+        let directory = state.cut.base.as_ref().map_or(0, |base| base.directory.size as usize);
+        self.checkpoint_bytes.max(4 * directory)
+    }
+
     fn freeze(&self) -> Result<Frozen, Error> {
         let mut state = self.state.write();
         if state.closed {
