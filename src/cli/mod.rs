@@ -2,6 +2,7 @@
 
 mod backup;
 mod client;
+mod manual;
 mod progress;
 mod restore;
 mod serve;
@@ -19,6 +20,9 @@ enum Command {
     Backup(backup::Backup),
     Restore(restore::Restore),
     Verify(verify::Verify),
+    Completions(manual::Completions),
+    #[command(hide = true)]
+    Man(manual::Man),
 }
 
 pub fn run() -> ExitCode {
@@ -27,6 +31,8 @@ pub fn run() -> ExitCode {
         Command::Backup(command) => command.run(),
         Command::Restore(command) => command.run(),
         Command::Verify(command) => command.run(),
+        Command::Completions(command) => command.run(),
+        Command::Man(command) => command.run(),
     };
     match result {
         Ok(()) => ExitCode::SUCCESS,
