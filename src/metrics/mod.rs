@@ -19,6 +19,9 @@ pub static CONNECTION_LIMIT: Gauge = Gauge::new();
 pub static CONNECTIONS_REFUSED: Counter = Counter::new();
 /// SDK connections that have been set up.
 pub static SDK_CONNECTIONS: Gauge = Gauge::new();
+/// Those of them that have listened to a config.
+pub static SDK_LISTENERS: Gauge = Gauge::new();
+pub static LONG_POLLS: Gauge = Gauge::new();
 
 /// By method and route.
 pub static HTTP_REQUESTS: Family<(&str, &str)> = Family::new();
@@ -30,6 +33,10 @@ pub static CONFIG_READS: Counter = Counter::new();
 pub static CONFIG_PUBLISHES: Counter = Counter::new();
 pub static CONFIG_PUSHES: Pushes = Pushes::new();
 pub static SERVICE_PUSHES: Pushes = Pushes::new();
+
+pub static LOG_SYNCS: Histogram = Histogram::new();
+pub static DAMAGE_FOUND: Counter = Counter::new();
+pub static UPKEEP_FAILURES: Counter = Counter::new();
 
 pub static LOGGED_ERRORS: Counter = Counter::new();
 pub static LOGGED_WARNINGS: Counter = Counter::new();

@@ -9,6 +9,7 @@ use tokio_util::task::TaskTracker;
 
 use super::settings::Settings;
 use crate::api::App;
+use crate::metrics;
 
 const LOOK_EVERY: Duration = Duration::from_millis(500);
 const FIRST_RETRY: Duration = Duration::from_secs(2);
@@ -64,6 +65,7 @@ impl Job {
             (pause, retry) = match outcome.map_err(io::Error::from).flatten() {
                 Ok(pause) => (pause, FIRST_RETRY),
                 Err(error) => {
+                    metrics::UPKEEP_FAILURES.add(1);
                     tracing::error!(%error, "{} failed, and will be tried again in {retry:?}", self.name);
                     (retry, LAST_RETRY.min(retry * 2))
                 }

@@ -23,6 +23,7 @@ mod space;
 mod stopped;
 mod store;
 mod tables;
+mod usage;
 
 pub use error::{Damage, Error};
 pub use log::{Done, Entry, Log, Mark};
@@ -33,3 +34,4 @@ pub use snapshots::SnapshotFile;
 pub use stopped::{Report, Stopped};
 pub use store::Store;
 pub use tables::{Batch, Frozen, Position, Tables};
+pub use usage::Usage;

@@ -26,13 +26,17 @@ impl Space {
         Self { disk: options.disk.clone(), dir: options.dir.clone(), reading: Mutex::new(None) }
     }
 
-    /// Fails unless `reserve` bytes were free a moment ago.
-    pub fn require(&self, reserve: u64) -> Result<(), Error> {
+    /// As of a moment ago.
+    pub fn free(&self) -> Result<u64, Error> {
         let mut reading = self.reading.lock();
-        let free = match *reading {
+        Ok(match *reading {
             Some((taken, free)) if taken.elapsed() < READING_LASTS => free,
             _ => reading.insert((Instant::now(), self.disk.free_bytes(&self.dir).at(&self.dir)?)).1,
-        };
+        })
+    }
+
+    pub fn require(&self, reserve: u64) -> Result<(), Error> {
+        let free = self.free()?;
         if free < reserve {
             return Err(Error::NoSpace { dir: self.dir.clone(), free, reserve });
         }

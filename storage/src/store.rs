@@ -79,9 +79,13 @@ impl Store {
 
     /// Fails when a write would eat into the room that a checkpoint and a snapshot need. Cheap.
     pub fn check_space(&self) -> Result<(), Error> {
+        self.0.space.require(self.reserve())
+    }
+
+    pub(crate) fn reserve(&self) -> u64 {
         let stored = self.tables().base().map_or(0, |base| base.packed_bytes);
         let pending = self.tables().pending_bytes() as u64;
-        self.0.space.require(self.0.options.reserve_bytes + stored + SLED_OVERHEAD * pending)
+        self.0.options.reserve_bytes + stored + SLED_OVERHEAD * pending
     }
 
     /// Whether a snapshot is due and there is room for it. One is due when the log since the last

@@ -53,6 +53,9 @@ async fn requests_are_counted_under_labels_that_no_client_chooses() {
     ] {
         assert_eq!(series.get(name), Some(&value), "{name} in {series:#?}");
     }
+    assert!(series["nacre_store_sync_seconds_count"] >= 2.0);
+    assert!(series[r#"nacre_store_disk_bytes{part="log"}"#] > 0.0);
+    assert!(series["nacre_store_free_bytes"] > series["nacre_store_reserve_bytes"]);
     assert!(series["process_resident_memory_bytes"] > 1e6);
     assert_eq!(series.keys().find(|name| name.contains("secret")), None);
 }
@@ -64,9 +67,12 @@ async fn gauges_follow_a_client_and_fall_when_it_leaves() {
     client.register("cart", at(80)).await;
     client.subscribe("cart").await;
     client.pushed_ports(&[80]).await;
+    let contexts = json!([{ "dataId": "app.yml", "group": "G" }]);
+    client.ok("ConfigBatchListenRequest", json!({ "configListenContexts": contexts })).await;
 
     reaches(&server, r#"nacre_push_seconds_count{kind="service"}"#, 1.0).await;
-    let gauges = [monitor("core", "longConnection")];
+    let gauges =
+        [monitor("core", "longConnection"), r#"nacos_config_subscriber{version="v2"}"#.to_owned()];
     for gauge in &gauges {
         reaches(&server, gauge, 1.0).await;
     }
@@ -76,6 +82,18 @@ async fn gauges_follow_a_client_and_fall_when_it_leaves() {
     }
     // The scraper's own.
     reaches(&server, "nacre_connections", 1.0).await;
+}
+
+#[tokio::test]
+async fn a_long_poll_counts_while_it_waits() {
+    let server = Server::start().await;
+    let poll = Request::new("POST", "/v1/cs/configs/listener")
+        .header("long-pulling-timeout", "600000")
+        .form(&[("Listening-Configs", "app.yml\x02G\x02\x01")]);
+    let poll = tokio::spawn(poll.try_send(server.address));
+    reaches(&server, &monitor("config", "longPolling"), 1.0).await;
+    poll.abort();
+    reaches(&server, &monitor("config", "longPolling"), 0.0).await;
 }
 
 #[tokio::test]

@@ -4,15 +4,21 @@
 use std::io;
 use std::time::{Duration, Instant};
 
+use nacre_storage::Store;
 use tokio_util::sync::CancellationToken;
 
 use super::Backups;
 use crate::cluster::raft;
+use crate::metrics;
 
 const SCRUB_BYTES_A_SECOND: f64 = (16 << 20) as f64;
 const SHORTEST_SLEEP: Duration = Duration::from_millis(20);
 
 impl Backups {
+    pub fn store(&self) -> &Store {
+        &self.store
+    }
+
     /// Cheap.
     pub fn wants_upkeep(&self) -> bool {
         self.store.wants_rebuild() || self.store.wants_snapshot()
@@ -44,6 +50,7 @@ impl Backups {
             }
             !stopping.is_cancelled()
         })?;
+        metrics::DAMAGE_FOUND.add(found.len() as u64);
         for damage in found {
             tracing::error!("{damage}. It is being mended, but check this disk");
         }

@@ -4,6 +4,7 @@ mod nacos;
 mod node;
 mod process;
 mod sheet;
+mod store;
 mod traffic;
 
 use std::fmt;
@@ -35,6 +36,7 @@ impl Collector for Scrape {
         let sheet = &mut Sheet(encoder);
         traffic::write(sheet)?;
         node::write(sheet, &self.0)?;
+        store::write(sheet, self.0.backups.store())?;
         nacos::write(sheet, &self.0)?;
         process::write(sheet)
     }

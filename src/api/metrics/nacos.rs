@@ -55,6 +55,7 @@ pub fn write(sheet: &mut Sheet, app: &App) -> Result {
     let counts = [
         ("core", "longConnection", metrics::SDK_CONNECTIONS.get()),
         ("config", "configCount", app.configs.count() as u64),
+        ("config", "longPolling", metrics::LONG_POLLS.get()),
         ("config", "getConfig", metrics::CONFIG_READS.get()),
         ("config", "publish", metrics::CONFIG_PUBLISHES.get()),
         ("naming", "failedPush", metrics::SERVICE_PUSHES.failed.get()),
@@ -67,6 +68,12 @@ pub fn write(sheet: &mut Sheet, app: &App) -> Result {
         "nacos_monitor",
         "Figures under their Nacos names. Costs are in milliseconds.",
         monitor.map(|(module, name, value)| ([("module", module), ("name", name)], value)),
+    )?;
+    let listeners = [("v1", &metrics::LONG_POLLS), ("v2", &metrics::SDK_LISTENERS)];
+    sheet.gauges(
+        "nacos_config_subscriber",
+        "Waiting long polls (v1), and SDK connections that listen to configs (v2).",
+        listeners.map(|(version, gauge)| ([("version", version)], gauge.get())),
     )?;
     sheet.counters(
         "nacos_exception",

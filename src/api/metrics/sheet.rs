@@ -21,6 +21,10 @@ impl Sheet<'_> {
         count(self.0.encode_descriptor(name, help, None, MetricType::Counter)?, value)
     }
 
+    pub fn histogram(&mut self, name: &str, help: &str, value: &Histogram) -> Result {
+        spread(self.0.encode_descriptor(name, help, None, MetricType::Histogram)?, value)
+    }
+
     pub fn gauges<L: EncodeLabelSet, V: EncodeGaugeValue>(
         &mut self,
         name: &str,

@@ -106,6 +106,7 @@ pub async fn remove(app: &App, caller: &Caller, request: &Request) -> Result<Fie
 
 pub fn listen(caller: &Caller, link: &Link, request: &Request) -> Result<Fields> {
     let body: Listen = request.parse()?;
+    link.count_as_listener();
     let listens = scalar::flag("listen", &body.listen)?.unwrap_or(true);
     let mut json = success();
     json.raw(r#","changedConfigs":["#);

@@ -1,8 +1,8 @@
 //! The life of one SDK connection. Nothing in a call names its connection: the socket is the identity.
 
 use std::net::SocketAddr;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -43,9 +43,14 @@ pub(super) struct Link {
     pub pushes: Arc<Pushes>,
     listeners: [Listener; 2],
     _counted: Held,
+    counted_as_listener: OnceLock<Held>,
 }
 
 impl Link {
+    pub fn count_as_listener(&self) {
+        self.counted_as_listener.get_or_init(|| metrics::SDK_LISTENERS.hold(1));
+    }
+
     pub fn listener(&self, spelling: Spelling) -> &Listener {
         &self.listeners[spelling as usize]
     }
@@ -110,6 +115,7 @@ impl Session {
                 pushes,
                 listeners,
                 _counted: metrics::SDK_CONNECTIONS.hold(1),
+                counted_as_listener: OnceLock::new(),
             })
             .is_ok()
     }

@@ -151,7 +151,14 @@ impl RaftLogStorage<Types> for RaftLog {
         flushed: IOFlushed<Types>,
     ) -> io::Result<()> {
         let entries = entries.into_iter().map(encode_entry).collect::<io::Result<_>>()?;
-        self.log.append(entries, Box::new(move |result| flushed.io_completed(result)));
+        let timer = crate::metrics::LOG_SYNCS.time();
+        self.log.append(
+            entries,
+            Box::new(move |result| {
+                drop(timer);
+                flushed.io_completed(result);
+            }),
+        );
         Ok(())
     }
 

@@ -11,6 +11,7 @@ use tokio::sync::Notify;
 use crate::api::http::{Call, Response, reply};
 use crate::api::{App, scalar};
 use crate::config::ConfigSink;
+use crate::metrics;
 use crate::model::{ClientInfo, ConfigKey, Error, Md5, Result};
 
 const PARAMETER: &str = "Listening-Configs";
@@ -55,6 +56,7 @@ pub async fn listen(app: &App, call: &Call) -> Result<Response> {
                 changed.extend(entries.iter().filter(|entry| listener.is_behind(&entry.key)));
             }
         };
+        let _waiting = metrics::LONG_POLLS.hold(1);
         tokio::select! {
             biased;
             () = change => {}
