@@ -18,5 +18,10 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         .build_transport(false)
         .bytes(".")
         .compile_fds(typed.file_descriptor_set())?;
+
+    tonic_prost_build::configure()
+        .build_transport(false)
+        .bytes(".")
+        .compile_fds(protox::compile(["peer.proto"], ["proto"])?)?;
     Ok(())
 }

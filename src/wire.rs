@@ -13,3 +13,8 @@ pub mod typed {
     /// The size of the pieces in which a file travels.
     pub const CHUNK_BYTES: usize = 256 << 10;
 }
+
+/// What the nodes of a cluster say to each other.
+pub mod peer {
+    include!(concat!(env!("OUT_DIR"), "/nacre.peer.rs"));
+}

@@ -1,3 +1,4 @@
 //! What spans config and naming.
 
 pub mod backup;
+pub mod cluster;

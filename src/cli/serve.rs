@@ -36,6 +36,24 @@ struct Flags {
     /// Whether clients must log in [default: off on a loopback address, on on any other]
     #[arg(long)]
     auth: Option<Switch>,
+    /// Join a cluster of these nodes, each with its HTTP port; needs NACRE_CLUSTER_SECRET
+    #[arg(long, value_name = "A,B,C", group = "lookups")]
+    members: Option<String>,
+    /// Or take the members from a file, which is watched
+    #[arg(long, value_name = "FILE", group = "lookups")]
+    cluster_conf: Option<PathBuf>,
+    /// Or from an address server
+    #[arg(long, value_name = "URL", group = "lookups")]
+    address_server: Option<String>,
+    /// Or from the addresses of a DNS name
+    #[arg(long, value_name = "NAME", group = "lookups")]
+    members_dns: Option<String>,
+    /// The fewest nodes that may found a cluster [default: the length of the list]
+    #[arg(long, value_name = "N")]
+    cluster_size: Option<usize>,
+    /// This node's entry in the list, if it cannot reach itself there
+    #[arg(long, value_name = "HOST")]
+    advertise: Option<String>,
 }
 
 impl Serve {
@@ -53,10 +71,7 @@ impl Serve {
         for variable in unknown {
             tracing::warn!("{variable} is not a setting, and is ignored");
         }
-        let runtime = tokio::runtime::Runtime::new()?;
-        let result = runtime.block_on(server::run(settings));
-        // A snapshot or a rebuild in progress is not worth waiting for: the next start does it again.
-        runtime.shutdown_background();
+        let result = server::run(&settings);
         logging::finish();
         if let (Err(error), LogFormat::Json) = (&result, format) {
             // The line that a log's reader needs most must be JSON too.

@@ -1,6 +1,7 @@
 //! Wires the parts together, and takes them down again.
 
 mod chores;
+mod cluster;
 mod door;
 mod listen;
 pub mod logging;
@@ -10,7 +11,7 @@ mod upkeep;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 use nacre_storage::Store;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::task::spawn_blocking;
@@ -24,6 +25,7 @@ use crate::cluster::Cluster;
 use crate::config::Configs;
 use crate::naming::Naming;
 use crate::state::State;
+pub use cluster::run;
 use door::Door;
 use listen::Port;
 use settings::Settings;
@@ -31,11 +33,10 @@ use settings::Settings;
 /// How long requests in flight get to finish when the server stops.
 const GRACE: Duration = Duration::from_secs(3);
 
-/// Serves until SIGTERM or SIGINT, or until the store fails.
-pub async fn run(settings: Settings) -> Result<()> {
+async fn serve(settings: &Settings) -> Result<()> {
     let mut told_to_stop = std::pin::pin!(stop_signal()?);
     let (tasks, stopping) = (TaskTracker::new(), CancellationToken::new());
-    let door = Door::new(&settings, tasks.clone(), stopping.clone());
+    let door = Door::new(settings, tasks.clone(), stopping.clone());
     let (http_port, grpc_port) =
         (Port::bind(settings.http_address())?, Port::bind(settings.grpc_address())?);
 
@@ -52,21 +53,26 @@ pub async fn run(settings: Settings) -> Result<()> {
 
     // Recovery is safe to abandon at any point, as it must be for a crash.
     let (store, app) = tokio::select! {
-        loaded = load(&settings, stopping.clone()) => loaded?,
+        loaded = load(settings, stopping.clone()) => loaded?,
         () = &mut told_to_stop => return Ok(()),
     };
-    let served = app.clone();
-    grpc_port.open(&door, move |socket, peer, refusal| {
-        grpc::serve(socket, peer, served.clone(), refusal)
-    })?;
-    http.open(app.clone());
-    chores::start(&app, &tasks);
-    upkeep::start(&app, &tasks, &settings);
-    announce(&settings);
-
+    http.watch(app.cluster.clone());
+    let serving = async {
+        app.cluster.join().await?;
+        let served = app.clone();
+        grpc_port.open(&door, move |socket, peer, refusal| {
+            grpc::serve(socket, peer, served.clone(), refusal)
+        })?;
+        http.open(app.clone());
+        app.cluster.begin_serving();
+        chores::start(&app, &tasks);
+        upkeep::start(&app, &tasks, settings);
+        announce(settings);
+        Err(app.cluster.failure().await)
+    };
     let outcome = tokio::select! {
         () = told_to_stop => Ok(()),
-        cause = app.cluster.failure() => Err(anyhow!("stopping, since the store has failed: {cause}")),
+        failed = serving => failed,
     };
     let stopped = stop(&app, store, tasks).await;
     outcome.and(stopped)
@@ -79,7 +85,8 @@ async fn load(settings: &Settings, stopping: CancellationToken) -> Result<(Store
         State::open(store.tables().clone()).map(|state| (store, Arc::new(state)))
     };
     let (store, state) = spawn_blocking(open).await??;
-    let cluster = Arc::new(Cluster::start(store.clone(), state.clone()).await?);
+    let cluster =
+        Arc::new(Cluster::start(store.clone(), state.clone(), settings.cluster()?).await?);
     let limits = settings.limits();
     let configs = Configs::new(state.clone(), cluster.clone(), limits, settings.retention());
     let naming = Naming::new(&state, cluster.clone(), limits);
@@ -116,6 +123,7 @@ fn announce(settings: &Settings) {
 async fn stop(app: &App, store: Store, tasks: TaskTracker) -> Result<()> {
     // First, or subscribers would be told that every provider has gone as its socket closes.
     app.naming.freeze();
+    app.cluster.leave().await;
     app.stopping.cancel();
     tasks.close();
     if tokio::time::timeout(GRACE, tasks.wait()).await.is_err() {

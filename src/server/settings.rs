@@ -10,11 +10,11 @@ use config::{Config, Environment, File, FileFormat};
 use serde::{Deserialize, Serialize};
 
 use crate::admin::backup::Schedule;
+use crate::cluster::{LookupKind, PEER_PORT_OFFSET};
 use crate::config::Retention;
 use crate::model::Limits;
 
 pub const GRPC_PORT_OFFSET: u16 = 1000;
-const PEER_PORT_OFFSET: u16 = 1001;
 const VARIABLE_PREFIX: &str = "NACRE_";
 /// Variables that are not settings of the server.
 const OTHER_VARIABLES: [&str; 2] = ["config", "password"];
@@ -52,6 +52,14 @@ pub struct Settings {
     #[serde(with = "humantime_serde")]
     pub backup_period: Duration,
     pub backup_keep: usize,
+    pub members: List,
+    pub cluster_conf: Option<PathBuf>,
+    pub address_server: Option<String>,
+    pub members_dns: Option<String>,
+    pub lookup: Option<LookupKind>,
+    pub cluster_size: Option<usize>,
+    pub advertise: Option<String>,
+    pub cluster_secret: Option<String>,
 }
 
 impl Default for Settings {
@@ -81,6 +89,14 @@ impl Default for Settings {
             backup_dir: None,
             backup_period: Duration::from_hours(24),
             backup_keep: 7,
+            members: List::default(),
+            cluster_conf: None,
+            address_server: None,
+            members_dns: None,
+            lookup: None,
+            cluster_size: None,
+            advertise: None,
+            cluster_secret: None,
         }
     }
 }

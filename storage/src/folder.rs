@@ -10,6 +10,8 @@ use crate::error::{At, Error};
 pub const LOG: &str = "log";
 pub const SNAPSHOTS: &str = "snapshots";
 pub const SLED: &str = "sled";
+/// All that a store keeps in its folder, the log first.
+pub const PARTS: [&str; 3] = [LOG, SNAPSHOTS, SLED];
 /// Present from the start of a restore until its end.
 pub const RESTORING: &str = "restoring";
 

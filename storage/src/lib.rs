@@ -26,6 +26,7 @@ mod tables;
 mod usage;
 
 pub use error::{Damage, Error};
+pub use folder::PARTS;
 pub use log::{Done, Entry, Log, Mark};
 pub use options::Options;
 pub use record::FORMAT;

@@ -2,6 +2,7 @@
 
 mod actuator;
 mod call;
+mod cluster;
 mod config;
 mod guard;
 mod login;
@@ -26,6 +27,7 @@ pub use guard::Guard;
 
 use super::App;
 use super::intake::Share;
+use crate::cluster::Cluster;
 use crate::metrics;
 use crate::model::{Error, Limits, Result};
 pub use call::Call;
@@ -36,11 +38,13 @@ use router::{Router, Table};
 const HEAD_BYTES: usize = 256 << 10;
 
 /// Every route that needs a loaded node.
-const TABLES: &[Table] = &[actuator::ROUTES, login::ROUTES, config::V1];
+const TABLES: &[Table] =
+    &[actuator::ROUTES, login::ROUTES, cluster::V1, cluster::V2_AND_V3, config::V1];
 
 /// It answers probes from the start, and everything else once the node has loaded its data.
 pub struct Http {
     app: OnceLock<Arc<App>>,
+    cluster: OnceLock<Arc<Cluster>>,
     router: Router,
     guard: Guard,
     protocol: http1::Builder,
@@ -53,7 +57,24 @@ impl Http {
         // Old Java clients look headers up by their exact case.
         protocol.title_case_headers(true).max_buf_size(HEAD_BYTES);
         protocol.timer(TokioTimer::new()).header_read_timeout(limits.slow_client);
-        Self { app: OnceLock::new(), router: Router::new(TABLES), guard, protocol, stopping }
+        Self {
+            app: OnceLock::new(),
+            cluster: OnceLock::new(),
+            router: Router::new(TABLES),
+            guard,
+            protocol,
+            stopping,
+        }
+    }
+
+    /// From now on, the cluster gives the reason for not being ready.
+    pub fn watch(&self, cluster: Arc<Cluster>) {
+        self.cluster.get_or_init(|| cluster);
+    }
+
+    fn readiness(&self) -> Result<()> {
+        self.cluster.get().map_or(Ok(()), |cluster| cluster.readiness())?;
+        self.ready_app().map(drop)
     }
 
     pub fn open(&self, app: Arc<App>) {
@@ -98,7 +119,7 @@ impl Http {
         refusal: Option<&Error>,
     ) -> Response {
         let path = router::normalise(request.uri().path());
-        if let Some(response) = probes::answer(path, || self.ready_app().map(drop)) {
+        if let Some(response) = probes::answer(path, || self.readiness()) {
             return response;
         }
         let Some(routes) = self.router.at(path) else {

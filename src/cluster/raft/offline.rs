@@ -8,7 +8,8 @@ use nacre_storage::{Position, Replay, Store, codec};
 use openraft::vote::RaftLeaderId;
 
 use super::log::encode_mark;
-use super::{Applier, LogId, Membership, Vote, decode_entry};
+use super::{Applier, LogId, Membership, Vote, decode_entry, seats};
+use crate::cluster::random_id;
 use crate::state::State;
 
 /// Applies a replay's entries to its tables. `progress` hears how many are left.
@@ -31,7 +32,7 @@ pub fn found(store: &Store, time_ms: u64) -> io::Result<Position> {
     let (vote, purged) = (codec::encode(&Vote::new(1, node))?, encode_mark(id)?);
     log.wait(|log, done| log.save_vote(vote.into(), done))?;
     log.wait(|log, done| log.purge(purged, done))?;
-    let voters = openraft::Membership::new_with_defaults(vec![BTreeSet::from([node])], []);
+    let voters = openraft::Membership::from(seats(random_id()?, &BTreeSet::from([node])));
     let meta = codec::encode(&(id, Membership::new(Some(id), voters)))?;
     Ok(Position { index: id.index, time_ms, meta: meta.into() })
 }

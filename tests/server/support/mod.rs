@@ -1,11 +1,14 @@
 pub mod cli;
+mod cluster;
 pub mod http;
 pub mod raw;
+mod relay;
 pub mod sdk;
 mod server;
 
 use std::time::Duration;
 
+pub use cluster::Cluster;
 pub use server::{Server, nacre};
 
 /// Generous, because a loaded machine must not fail a test. Nothing waits this long when all is well.

@@ -1,0 +1,170 @@
+//! The leader's part: changes of membership, and handing over the lead.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use openraft::ChangeMembers;
+use serde::{Deserialize, Serialize};
+use tokio::time::{sleep, timeout};
+
+use super::LOOK_EVERY;
+use super::plan::{Scene, Sight, Step};
+use crate::cluster::members::{Found, Lead, Roster, in_words};
+use crate::cluster::node::{Node, lead};
+use crate::cluster::raft::seats;
+use crate::cluster::write::Attempt;
+use crate::cluster::{Liveness, NodeId, Question, name_of};
+use crate::model::Error;
+
+/// A learner this close to the end of the log can vote without holding writes up.
+const CAUGHT_UP_ENTRIES: u64 = 32;
+const HAND_OVER_PATIENCE: Duration = Duration::from_secs(2);
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Remove(pub NodeId);
+
+impl Question for Remove {
+    const NAME: &str = "remove";
+    type Answer = Attempt<()>;
+}
+
+impl Node {
+    pub async fn keep_membership(self: Arc<Self>) {
+        let mut last_leader = None;
+        loop {
+            sleep(LOOK_EVERY).await;
+            let leader = self.leader();
+            if std::mem::replace(&mut last_leader, leader) != leader {
+                match leader {
+                    Some(id) if id == self.id => tracing::info!("this node leads"),
+                    Some(id) => tracing::info!("node {} leads", name_of(id)),
+                    None => tracing::warn!("no leader is in touch, so writes wait or fail"),
+                }
+            }
+            let _one_at_a_time = self.changing.lock().await;
+            let Some(step) = self.scene().and_then(|scene| scene.next_step()) else { continue };
+            if let Attempt::Done(Err(error)) = self.take(step).await {
+                tracing::warn!(%error, "a change of membership failed, and will be tried again");
+            }
+        }
+    }
+
+    fn scene(&self) -> Option<Scene> {
+        self.leader().filter(|&leader| leader == self.id)?;
+        let (lead, membership) =
+            self.metrics(|metrics| (lead(metrics), metrics.membership_config.clone()));
+        let (lead, roster) = (lead.filter(|lead| lead.settled)?, self.roster.lock());
+        if roster.listed.is_empty() || !roster.all_tried() {
+            return None;
+        }
+        let look = |id| (id, self.sight(id, &roster, &lead));
+        let listed = roster.at_listed().filter_map(|(_, found)| match found {
+            Found::Node(id) => Some(*id),
+            _ => None,
+        });
+        Some(Scene {
+            voters: membership.voter_ids().map(look).collect(),
+            learners: membership.membership().non_write_voter_ids().map(look).collect(),
+            outsiders: listed.filter(|id| !lead.lags.contains_key(id)).map(look).collect(),
+            unfinished: membership.get_joint_config().get(1).cloned(),
+            all_answer: roster
+                .at_listed()
+                .all(|(_, found)| matches!(found, Found::Me | Found::Node(_))),
+            size: self.peering.size,
+        })
+    }
+
+    fn sight(&self, id: NodeId, roster: &Roster, lead: &Lead) -> Sight {
+        let Some(known) = roster.nodes.get(&id) else {
+            return if id == self.id { Sight::CaughtUp } else { Sight::Adrift { down: true } };
+        };
+        match (known.state(), roster.found.get(&known.address), lead.lags.get(&id)) {
+            (Liveness::Up, _, None) if known.greeting.cluster.is_none() => Sight::Empty,
+            (Liveness::Up, _, Some(&lag))
+                if lag <= CAUGHT_UP_ENTRIES && self.has_acknowledged(id) =>
+            {
+                Sight::CaughtUp
+            }
+            (Liveness::Up, ..) => Sight::Behind,
+            (_, Some(Found::Node(other)), _) if *other != id => Sight::Superseded,
+            _ if roster.listed.contains(&known.address) => Sight::Away,
+            (state, ..) => Sight::Adrift { down: state == Liveness::Down },
+        }
+    }
+
+    /// Whether the node holds the latest membership. A few entries can be a great many bytes.
+    fn has_acknowledged(&self, id: NodeId) -> bool {
+        self.metrics(|metrics| {
+            let matched = metrics.replication.as_ref().and_then(|all| *all.get(&id)?);
+            matched >= *metrics.membership_config.log_id()
+        })
+    }
+
+    async fn take(&self, step: Step) -> Attempt<()> {
+        let Some(&cluster) = self.cluster.get() else { return Attempt::NotLeader };
+        let names = |ids: &BTreeSet<NodeId>| in_words(ids.iter().copied().map(name_of));
+        let (what, change) = match step {
+            Step::AddLearners(ids) => (
+                format!("added {}, to catch up", names(&ids)),
+                ChangeMembers::AddNodes(seats(cluster, &ids)),
+            ),
+            Step::DropLearners(ids) => {
+                (format!("dropped {}", names(&ids)), ChangeMembers::RemoveNodes(ids))
+            }
+            Step::SetVoters(ids) => (
+                format!("the voters are now {}", names(&ids)),
+                ChangeMembers::ReplaceAllVoters(ids),
+            ),
+        };
+        if let Err(error) = self.raft.change_membership(change, false).await {
+            return error.into();
+        }
+        tracing::info!("{what}");
+        self.news.notify_one();
+        Attempt::Done(Ok(()))
+    }
+
+    pub async fn remove(&self, Remove(id): Remove) -> Attempt<()> {
+        let _one_at_a_time = self.changing.lock().await;
+        if !self.metrics(lead).is_some_and(|lead| lead.settled) {
+            return Attempt::NotLeader;
+        }
+        let refuse = |why: &str| Attempt::Done(Err(Error::invalid("node", why)));
+        let found = if id == self.id { Found::Me } else { Found::Node(id) };
+        let is_up = self.count_up(&BTreeSet::from([id])) == 1;
+        if is_up && self.roster.lock().at_listed().any(|(_, listed)| *listed == found) {
+            return refuse(
+                "is running and listed, so it would rejoin at once; stop it or take it off the list first",
+            );
+        }
+        let mut voters = self.voters();
+        if !voters.remove(&id) {
+            return self.take(Step::DropLearners(BTreeSet::from([id]))).await;
+        }
+        if self.count_up(&voters) <= voters.len() / 2 {
+            return refuse("is needed: the voters that would be left have no quorum");
+        }
+        self.take(Step::SetVoters(voters)).await
+    }
+
+    /// Spares the others the wait for an election.
+    pub async fn hand_over(&self) {
+        let Some(lead) = self.metrics(lead) else { return };
+        let heirs =
+            self.voters().into_iter().filter(|&id| self.roster.lock().state(id) == Liveness::Up);
+        let Some(heir) = heirs.min_by_key(|id| lead.lags.get(id)) else { return };
+        let handing_over = async {
+            self.raft.trigger().transfer_leader(heir).await?;
+            while self.leader().is_none_or(|leader| leader == self.id) {
+                sleep(Duration::from_millis(5)).await;
+            }
+            anyhow::Ok(())
+        };
+        if let Err(error) =
+            timeout(HAND_OVER_PATIENCE, handing_over).await.map_err(Into::into).flatten()
+        {
+            tracing::warn!(%error, "the lead was not handed over, so the others will hold an election");
+        }
+    }
+}
