@@ -17,6 +17,7 @@ use tokio_util::sync::CancellationToken;
 
 pub use intake::Intake;
 
+use crate::access::Access;
 use crate::admin::backup::Backups;
 use crate::cluster::Cluster;
 use crate::config::Configs;
@@ -25,6 +26,7 @@ use crate::naming::Naming;
 
 /// What the adapters call.
 pub struct App {
+    pub access: Access,
     pub configs: Configs,
     pub naming: Naming,
     pub backups: Backups,

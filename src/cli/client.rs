@@ -5,8 +5,10 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow};
 use http::Uri;
 use tonic::Status;
+use tonic::service::interceptor::InterceptedService;
 use tonic::transport::{Channel, Endpoint};
 
+use super::login::{Authorization, Login};
 use crate::server::settings::GRPC_PORT_OFFSET;
 
 const DEFAULT_PORT: u16 = 8848;
@@ -19,7 +21,11 @@ pub struct Remote {
     /// The server, with its HTTP port
     #[arg(long, value_name = "HOST:PORT", default_value = "127.0.0.1:8848", value_parser = Address::parse)]
     server: Address,
+    #[command(flatten)]
+    login: Login,
 }
+
+pub type Connection = InterceptedService<Channel, Authorization>;
 
 #[derive(Clone)]
 struct Address {
@@ -40,15 +46,22 @@ impl Address {
 }
 
 impl Remote {
-    pub async fn connect(&self) -> Result<Channel> {
+    pub async fn connect(&self) -> Result<Connection> {
         let Address { host, port } = &self.server;
         let grpc_port = port + GRPC_PORT_OFFSET;
-        Endpoint::from_shared(format!("http://{host}:{grpc_port}"))?
+        let authorization = self.login.authorization()?;
+        let endpoint = match self.login.tls()? {
+            None => Endpoint::from_shared(format!("http://{host}:{grpc_port}"))?,
+            Some(tls) => Endpoint::from_shared(format!("https://{host}:{grpc_port}"))?
+                .tls_config(tls.domain_name(host.trim_matches(['[', ']'])))?,
+        };
+        endpoint
             .connect_timeout(CONNECT_PATIENCE)
             .http2_keep_alive_interval(PING_PATIENCE)
             .keep_alive_timeout(PING_PATIENCE)
             .connect()
             .await
+            .map(|channel| InterceptedService::new(channel, authorization))
             .map_err(|error| anyhow!("{}", anyhow!(error).root_cause()))
             .with_context(|| {
                 format!("cannot reach a server at {host}:{port} (gRPC port {grpc_port})")
@@ -62,5 +75,7 @@ pub fn runtime() -> Result<tokio::runtime::Runtime> {
 
 /// The server's own words, without gRPC's wrapping.
 pub fn refused(status: Status) -> anyhow::Error {
-    anyhow!("{}", status.message())
+    let is_unknown = status.code() == tonic::Code::Unauthenticated;
+    let hint = if is_unknown { " Give --user and the right password." } else { "" };
+    anyhow!("{}{hint}", status.message())
 }

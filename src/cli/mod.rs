@@ -2,6 +2,7 @@
 
 mod backup;
 mod client;
+mod login;
 mod manual;
 mod progress;
 mod restore;

@@ -43,6 +43,7 @@ pub enum Subject {
     Service,
     Cluster,
     Instance,
+    User,
 }
 
 impl Error {
@@ -82,6 +83,7 @@ impl fmt::Display for Subject {
             Self::Service => "service",
             Self::Cluster => "cluster",
             Self::Instance => "instance",
+            Self::User => "user",
         })
     }
 }

@@ -2,10 +2,13 @@
 //!
 //! Stored types are written with bincode, which records no field names: the order of fields and variants is the format.
 
+mod account;
+mod audit;
 mod client;
 mod clock;
 mod config;
 mod error;
+mod grant;
 mod instance;
 mod limits;
 mod metadata;
@@ -13,10 +16,13 @@ mod names;
 mod page;
 mod service;
 
+pub use account::{Accounts, Grants, Name, PasswordHash, Secret, TokenKey, User};
+pub use audit::{AuditRecord, Trail};
 pub use client::{Author, ClientInfo};
 pub use clock::{Clock, wall_ms};
 pub use config::{Attributes, ChangeKind, ConfigType, Fingerprint, Head, Md5, Version};
 pub use error::{Error, Result, Subject};
+pub use grant::{CONFIG_AREA, Grant, NAMING_AREA, Rights, matches_pattern};
 pub use instance::{Address, Instance, Kind};
 pub use limits::Limits;
 pub use metadata::Metadata;

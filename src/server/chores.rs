@@ -19,6 +19,12 @@ pub fn start(app: &Arc<App>, tasks: &TaskTracker) {
     every(app, tasks, "pruning history", Duration::from_secs(600), |app| async move {
         app.configs.prune_history().await
     });
+    every(app, tasks, "pruning the audit trail", Duration::from_secs(1), |app| async move {
+        app.access.prune_audit().await
+    });
+    every(app, tasks, "resetting the administrator", Duration::from_secs(1), |app| async move {
+        app.access.reset_admin_if_asked().await
+    });
     every(app, tasks, "dropping empty services", Duration::from_secs(5), |app| async move {
         app.naming.sweep(Instant::now());
         Ok(())

@@ -69,11 +69,15 @@ impl Settings {
             "members_dns needs --cluster-size, since DNS cannot tell when it has listed every founder"
         );
         ensure!(self.cluster_size != Some(0), "cluster_size must be 1 or more");
-        let secret = self.cluster_secret.as_deref().unwrap_or_default().trim();
+        let secret = self.cluster_secret.as_ref().map_or("", |secret| secret.0.trim());
         ensure!(
             secret.chars().count() >= SHORTEST_SECRET,
             "a cluster needs NACRE_CLUSTER_SECRET: {SHORTEST_SECRET} characters or more, the same on every node. \
              `openssl rand -hex 32` makes one"
+        );
+        ensure!(
+            !self.auth_is_on() || self.admin_password.is_some(),
+            "a cluster with authentication on needs NACRE_ADMIN_PASSWORD, the same on every node"
         );
         Ok(Setup::Peers(Box::new(Peering {
             secret: secret.to_owned(),

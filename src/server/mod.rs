@@ -5,7 +5,9 @@ mod cluster;
 mod door;
 mod listen;
 pub mod logging;
+mod security;
 pub mod settings;
+mod tls;
 mod upkeep;
 
 use std::sync::Arc;
@@ -18,8 +20,9 @@ use tokio::task::spawn_blocking;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+use crate::access::Access;
 use crate::admin::backup::Backups;
-use crate::api::http::{Guard, Http};
+use crate::api::http::Http;
 use crate::api::{App, Intake, grpc};
 use crate::cluster::Cluster;
 use crate::config::Configs;
@@ -29,6 +32,7 @@ pub use cluster::run;
 use door::Door;
 use listen::Port;
 use settings::Settings;
+use tls::{Protocol, Tls};
 
 /// How long requests in flight get to finish when the server stops.
 const GRACE: Duration = Duration::from_secs(3);
@@ -40,15 +44,12 @@ async fn serve(settings: &Settings) -> Result<()> {
     let (http_port, grpc_port) =
         (Port::bind(settings.http_address())?, Port::bind(settings.grpc_address())?);
 
-    let http = Arc::new(Http::new(
-        Guard::new(settings.allowed_hosts.0.clone()),
-        &settings.limits(),
-        stopping.clone(),
-    ));
-    let front = http.clone();
+    let http = Arc::new(Http::new(settings.guard()?, &settings.limits(), stopping.clone()));
+    let tls = Tls::start(settings, &door)?;
+    let front = (http.clone(), tls.clone());
     http_port.open(&door, move |socket, peer, refusal| {
-        let http = front.clone();
-        async move { http.serve(socket, peer, refusal).await }
+        let (http, tls) = front.clone();
+        async move { http.serve(tls.accept(socket, Protocol::Http).await?, peer, refusal).await }
     })?;
 
     // Recovery is safe to abandon at any point, as it must be for a crash.
@@ -59,9 +60,13 @@ async fn serve(settings: &Settings) -> Result<()> {
     http.watch(app.cluster.clone());
     let serving = async {
         app.cluster.join().await?;
+        security::found(&app.access).await?;
         let served = app.clone();
         grpc_port.open(&door, move |socket, peer, refusal| {
-            grpc::serve(socket, peer, served.clone(), refusal)
+            let (app, tls) = (served.clone(), tls.clone());
+            async move {
+                grpc::serve(tls.accept(socket, Protocol::Grpc).await?, peer, app, refusal).await
+            }
         })?;
         http.open(app.clone());
         app.cluster.begin_serving();
@@ -87,6 +92,7 @@ async fn load(settings: &Settings, stopping: CancellationToken) -> Result<(Store
     let (store, state) = spawn_blocking(open).await??;
     let cluster =
         Arc::new(Cluster::start(store.clone(), state.clone(), settings.cluster()?).await?);
+    let access = Access::new(state.clone(), cluster.clone(), settings.policy())?;
     let limits = settings.limits();
     let configs = Configs::new(state.clone(), cluster.clone(), limits, settings.retention());
     let naming = Naming::new(&state, cluster.clone(), limits);
@@ -94,6 +100,7 @@ async fn load(settings: &Settings, stopping: CancellationToken) -> Result<(Store
     Ok((
         store,
         Arc::new(App {
+            access,
             configs,
             naming,
             backups,
@@ -113,11 +120,10 @@ fn announce(settings: &Settings) {
         settings.data_dir.display()
     );
     tracing::info!(
-        "give Nacos clients the server address {http} (HTTP at http://{http}/nacos, gRPC on {grpc})"
+        "give Nacos clients the server address {http} (HTTP at {}://{http}/nacos, gRPC on {grpc})",
+        settings.scheme()
     );
-    tracing::info!(
-        "authentication is off: any program on this machine can read and change everything"
-    );
+    settings.announce_security();
 }
 
 async fn stop(app: &App, store: Store, tasks: TaskTracker) -> Result<()> {

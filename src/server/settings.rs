@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use crate::admin::backup::Schedule;
 use crate::cluster::{LookupKind, PEER_PORT_OFFSET};
 use crate::config::Retention;
-use crate::model::Limits;
+use crate::model::{Limits, Secret};
 
 pub const GRPC_PORT_OFFSET: u16 = 1000;
 const VARIABLE_PREFIX: &str = "NACRE_";
@@ -29,6 +29,14 @@ pub struct Settings {
     pub port: u16,
     /// `None` follows `bind`; see `auth_is_on`.
     pub auth: Option<Switch>,
+    pub admin_password: Option<Secret<String>>,
+    #[serde(with = "humantime_serde")]
+    pub token_ttl: Duration,
+    pub audit_records: u64,
+    pub tls_cert: Option<PathBuf>,
+    pub tls_key: Option<PathBuf>,
+    pub tls_client_ca: Option<PathBuf>,
+    pub trusted_proxies: List,
     pub allowed_hosts: List,
     pub log_level: LogLevel,
     pub log_format: LogFormat,
@@ -59,7 +67,7 @@ pub struct Settings {
     pub lookup: Option<LookupKind>,
     pub cluster_size: Option<usize>,
     pub advertise: Option<String>,
-    pub cluster_secret: Option<String>,
+    pub cluster_secret: Option<Secret<String>>,
 }
 
 impl Default for Settings {
@@ -71,6 +79,13 @@ impl Default for Settings {
             bind: Ipv4Addr::LOCALHOST.into(),
             port: 8848,
             auth: None,
+            admin_password: None,
+            token_ttl: Duration::from_hours(5),
+            audit_records: 200_000,
+            tls_cert: None,
+            tls_key: None,
+            tls_client_ca: None,
+            trusted_proxies: List::default(),
             allowed_hosts: List::default(),
             log_level: LogLevel::Info,
             log_format: LogFormat::Text,
@@ -188,7 +203,9 @@ impl Settings {
                 .add_source(file.clone())
                 .build()
                 .and_then(Config::try_deserialize::<Self>);
-            alone.with_context(|| format!("bad settings in {}", path.display()))?;
+            alone
+                .map_err(without_quoted_lines)
+                .with_context(|| format!("bad settings in {}", path.display()))?;
             layers = layers.add_source(file);
         }
         let layers = layers
@@ -205,11 +222,7 @@ impl Settings {
             (1..=highest_port).contains(&self.port),
             "port must be 1 to {highest_port}: gRPC uses port + 1000"
         );
-        ensure!(
-            self.bind.is_loopback(),
-            "bind is {}, but Nacre has no authentication yet and so listens only on a loopback address",
-            self.bind
-        );
+        self.check_security()?;
         ensure!(
             self.history_versions > 0,
             "history_versions must be 1 or more: the current version counts"
@@ -233,10 +246,6 @@ impl Settings {
             ensure!(period >= Duration::from_secs(1), "{name} must be 1s or more");
         }
         Ok(())
-    }
-
-    pub fn auth_is_on(&self) -> bool {
-        self.auth.map_or(!self.bind.to_canonical().is_loopback(), |auth| auth == Switch::On)
     }
 
     pub fn http_address(&self) -> SocketAddr {
@@ -275,6 +284,14 @@ impl Settings {
         options.snapshot_bytes = self.snapshot_after.0;
         options
     }
+}
+
+/// The parser shows the line that it could not read, which may hold a secret. Its number is enough.
+fn without_quoted_lines(error: config::ConfigError) -> anyhow::Error {
+    let is_quoted =
+        |line: &str| line.trim_start_matches(|c| matches!(c, ' ' | '0'..='9')).starts_with('|');
+    let text = error.to_string();
+    anyhow::Error::msg(text.lines().filter(|line| !is_quoted(line)).collect::<Vec<_>>().join(": "))
 }
 
 /// Kubernetes describes each Service to every pod in variables named after it, and ours may well be called `nacre`.

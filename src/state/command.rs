@@ -4,8 +4,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{ConfigCommand, Edit, ServiceCommand};
-use crate::model::Result;
+use super::{AccountChange, ConfigCommand, Edit, ServiceCommand, audit};
+use crate::model::{Result, Trail};
 
 /// One log entry: the commands that arrived while the previous entry was being written.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -18,6 +18,8 @@ pub struct Proposal {
 pub enum Command {
     Config(ConfigCommand),
     Service(ServiceCommand),
+    Account(AccountChange),
+    PruneAudit { trail: Trail, before: u64 },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -33,6 +35,8 @@ impl Command {
         match self {
             Self::Config(command) => command.apply(edit),
             Self::Service(command) => command.apply(edit),
+            Self::Account(change) => change.command.apply(edit),
+            Self::PruneAudit { trail, before } => Ok(audit::prune(edit, trail, before)),
         }
     }
 
@@ -43,6 +47,7 @@ impl Command {
             + match self {
                 Self::Config(command) => command.weight(),
                 Self::Service(command) => command.weight(),
+                Self::Account(_) | Self::PruneAudit { .. } => 0,
             }
     }
 }

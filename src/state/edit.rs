@@ -3,6 +3,7 @@
 use nacre_storage::{Batch, codec};
 use serde::Serialize;
 
+use super::audit::AuditExtents;
 use super::{Change, Fault, View, rows};
 
 pub(super) struct Edit {
@@ -11,6 +12,7 @@ pub(super) struct Edit {
     changes: Vec<Change>,
     fault: Option<Fault>,
     first_revision: u64,
+    first_audit: AuditExtents,
 }
 
 impl Edit {
@@ -18,6 +20,7 @@ impl Edit {
         view.time_ms = view.time_ms.max(time_ms);
         Self {
             first_revision: view.revision,
+            first_audit: view.audit.clone(),
             view,
             batch: Batch::default(),
             changes: Vec::new(),
@@ -49,6 +52,9 @@ impl Edit {
         let revision = self.view.revision;
         if revision != self.first_revision {
             self.put(rows::REVISION.to_vec(), &revision);
+        }
+        if self.view.audit != self.first_audit {
+            self.put(rows::AUDIT_EXTENTS.to_vec(), &self.view.audit.clone());
         }
         self.fault.map_or(Ok((self.view, self.batch, self.changes)), Err)
     }

@@ -1,9 +1,12 @@
 //! The replicated state: commands go in through one `apply`, immutable views and a feed of changes come out.
 
+mod accounts;
+mod audit;
 mod census;
 mod command;
 mod configs;
 mod contents;
+mod describe;
 mod edit;
 mod rows;
 mod services;
@@ -15,7 +18,9 @@ use arc_swap::{ArcSwap, Guard};
 use bytes::Bytes;
 use nacre_storage::{Position, Tables};
 use parking_lot::RwLock;
+use tokio::sync::watch;
 
+pub use accounts::{AccountChange, AccountCommand};
 pub use census::Census;
 pub use command::{Command, Outcome, Proposal};
 pub use configs::{ConfigCommand, Publish};
@@ -36,6 +41,7 @@ pub struct State {
     view: ArcSwap<View>,
     contents: Contents,
     observers: RwLock<Vec<Observer>>,
+    accounts_changed: watch::Sender<()>,
 }
 
 impl State {
@@ -47,6 +53,7 @@ impl State {
             tables,
             view,
             observers: RwLock::default(),
+            accounts_changed: watch::Sender::default(),
         })
     }
 
@@ -68,6 +75,10 @@ impl State {
         self.observers.write().push(Box::new(observer));
     }
 
+    pub fn watch_accounts(&self) -> watch::Receiver<()> {
+        self.accounts_changed.subscribe()
+    }
+
     /// Applies the log entry at `index`, and gives an answer for each command. Reads no clock and no setting.
     pub fn apply(
         &self,
@@ -77,7 +88,7 @@ impl State {
     ) -> Result<Vec<Result<Outcome>>, Fault> {
         let mut edit = Edit::new(View::clone(&self.view()), proposal.time_ms);
         let answers =
-            proposal.commands.into_iter().map(|command| command.apply(&mut edit)).collect();
+            proposal.commands.into_iter().map(|command| audit::apply(command, &mut edit)).collect();
         let (view, batch, changes) = edit.finish()?;
         self.tables.commit(batch, Position { index, time_ms: view.time_ms, meta });
         self.show(view, &changes);
@@ -93,7 +104,10 @@ impl State {
     }
 
     fn show(&self, view: View, changes: &[Change]) {
-        self.view.store(Arc::new(view));
+        let earlier = self.view.swap(Arc::new(view));
+        if !Arc::ptr_eq(&earlier.accounts, &self.view().accounts) {
+            self.accounts_changed.send_replace(());
+        }
         for observer in self.observers.read().iter() {
             changes.iter().for_each(observer);
         }

@@ -4,7 +4,7 @@ use nacre_storage::{Frozen, codec};
 use serde::de::DeserializeOwned;
 
 use super::Fault;
-use crate::model::{Address, ConfigKey, ServiceKey};
+use crate::model::{Address, ConfigKey, Name, ServiceKey, Trail};
 
 /// The last revision given out: `u64`.
 pub const REVISION: &[u8] = b"#";
@@ -18,6 +18,16 @@ const LARGE_CONTENTS: &[u8] = b"w";
 pub const SERVICES: &[u8] = b"s";
 /// `(ServiceKey, Instance)`.
 pub const INSTANCES: &[u8] = b"i";
+/// `TokenKey`.
+pub const TOKEN_KEY: &[u8] = b"K";
+/// `(Name, User)`.
+pub const USERS: &[u8] = b"U";
+/// `(Name, Grants)`, for each role that has any.
+pub const GRANTS: &[u8] = b"G";
+/// `AuditExtents`.
+pub const AUDIT_EXTENTS: &[u8] = b"$";
+/// `AuditRecord`.
+const AUDIT_RECORDS: &[u8] = b"A";
 
 /// Up to this size a content shares the row of its version.
 pub const SMALL_CONTENT_BYTES: usize = 16 << 10;
@@ -48,6 +58,18 @@ pub fn instance(key: &ServiceKey, address: &Address) -> Vec<u8> {
         &address.port().to_be_bytes(),
     ]
     .concat()
+}
+
+pub fn user(name: &Name) -> Vec<u8> {
+    [USERS, name.as_str().as_bytes()].concat()
+}
+
+pub fn grants(role: &Name) -> Vec<u8> {
+    [GRANTS, role.as_str().as_bytes()].concat()
+}
+
+pub fn audit_record(trail: Trail, id: u64) -> Vec<u8> {
+    [AUDIT_RECORDS, &[trail as u8], &id.to_be_bytes()].concat()
 }
 
 pub fn each<T: DeserializeOwned>(

@@ -6,8 +6,9 @@ use imbl::OrdMap;
 use imbl::ordmap::DiffItem;
 use nacre_storage::Tables;
 
-use super::{Fault, configs, rows, services};
-use crate::model::{ConfigKey, Head, Md5, Namespace, ServiceKey, StoredService};
+use super::audit::{self, AuditExtents};
+use super::{Fault, accounts, configs, rows, services};
+use crate::model::{Accounts, ConfigKey, Head, Md5, Namespace, ServiceKey, StoredService};
 
 #[derive(Clone, Default)]
 pub struct View {
@@ -17,6 +18,8 @@ pub struct View {
     /// Only of namespaces that hold a config.
     pub config_counts: OrdMap<Namespace, usize>,
     pub services: OrdMap<ServiceKey, Arc<StoredService>>,
+    pub accounts: Arc<Accounts>,
+    pub audit: AuditExtents,
     pub revision: u64,
     /// The time of the last command. It never falls.
     pub time_ms: u64,
@@ -39,6 +42,8 @@ impl View {
         rows::each(&tables, rows::REVISION, |revision| view.revision = revision)?;
         configs::load(&tables, &mut view)?;
         services::load(&tables, &mut view)?;
+        accounts::load(&tables, &mut view)?;
+        audit::load(&tables, &mut view)?;
         Ok(view)
     }
 

@@ -2,6 +2,7 @@
 
 mod support;
 
+mod access;
 mod backup;
 mod cluster;
 mod config;

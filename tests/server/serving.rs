@@ -33,6 +33,7 @@ async fn another_site_cannot_reach_an_open_server_through_a_browser() {
         ("host", "rebound.example:8848", 403),
         ("origin", "https://other.example", 403),
         ("origin", "null", 403),
+        ("sec-fetch-site", "cross-site", 403),
         ("origin", &own_origin, 200),
         ("host", "LOCALHOST:8848", 200),
         ("host", "[::1]:8848", 200),
@@ -80,8 +81,7 @@ async fn a_start_that_cannot_work_says_why() {
     let server = Server::start().await;
     let (ip, port) = (server.address.ip().to_string(), server.address.port().to_string());
     for (arguments, code, mention) in [
-        (&["--bind", "0.0.0.0"][..], 1, "loopback"),
-        (&["--bind", &ip, "--port", &port], 1, "cannot listen on"),
+        (&["--bind", &ip, "--port", &port][..], 1, "cannot listen on"),
         (&["--port", "65000"], 1, "port must be"),
         (&["--config", "absent.toml"], 1, "absent.toml"),
         (&["--port", "http"], 2, "--port"),

@@ -21,6 +21,7 @@ use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
 use h2::RecvStream;
 use h2::server::SendResponse;
+use http::header::ORIGIN;
 use tokio::io::{AsyncRead, AsyncWrite};
 
 use super::App;
@@ -74,6 +75,10 @@ where
         let may_stop = unary_calls.is_empty() && stopping.poll_unpin(cx).is_ready();
         while let Poll::Ready(call) = connection.poll_accept(cx) {
             match call {
+                // With TLS a web page can speak HTTP/2 to this port. No client names an origin.
+                Some(Ok((request, mut respond))) if request.headers().contains_key(ORIGIN) => {
+                    respond.send_reset(h2::Reason::CANCEL)
+                }
                 Some(Ok(call)) if refusal.is_none() && call.0.uri().path() == sdk::UNARY_PATH => {
                     unary_calls.push(unary::answer(&session, call))
                 }
@@ -109,9 +114,8 @@ fn route(
         let response = match request.uri().path() {
             sdk::STREAM_PATH => Box::pin(sdk::open_stream(session.clone(), request)).await,
             _ => {
-                let (app, caller) = (session.app().clone(), session.caller.clone());
-                Box::pin(super::typed::serve(app, caller, request.map(tonic::body::Body::new)))
-                    .await
+                let (app, ip) = (session.app().clone(), session.ip());
+                Box::pin(super::typed::serve(app, ip, request.map(tonic::body::Body::new))).await
             }
         };
         bridge::send(response, respond).await

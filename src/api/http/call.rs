@@ -1,6 +1,6 @@
 //! A request, read whole.
 
-use std::net::SocketAddr;
+use std::net::IpAddr;
 use std::pin::Pin;
 
 use bytes::Bytes;
@@ -9,7 +9,7 @@ use http_body::Body;
 use hyper::body::Incoming;
 
 use super::params::Params;
-use crate::access::Caller;
+use crate::access::{Caller, Credentials};
 use crate::api::intake::{Intake, Share};
 use crate::model::{Error, Result};
 
@@ -24,7 +24,7 @@ pub struct Call {
 impl Call {
     pub async fn read(
         request: http::Request<Incoming>,
-        peer: SocketAddr,
+        ip: IpAddr,
         share: &mut Share<&Intake>,
     ) -> Result<Self> {
         let (head, mut body) = request.into_parts();
@@ -44,7 +44,14 @@ impl Call {
             media_type.is_none_or(|kind| kind.starts_with(b"application/x-www-form-urlencoded"));
         let query = Bytes::copy_from_slice(head.uri.query().unwrap_or_default().as_bytes());
         let params = Params::new([query, if is_form { body.clone() } else { Bytes::new() }])?;
-        Ok(Self { head, body, params, caller: Caller::new(peer.ip()) })
+        Ok(Self { head, body, params, caller: Caller::nobody(ip) })
+    }
+
+    pub(super) fn credentials(&self) -> Credentials<'_> {
+        Credentials::find(self.header("authorization"), |name| match self.params.exact(name) {
+            Ok(Some(value)) if !value.is_empty() => value,
+            _ => self.header(name).into(),
+        })
     }
 
     /// Empty if it is absent or not ASCII.

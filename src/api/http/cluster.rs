@@ -13,7 +13,7 @@ use crate::model::{Error, Result};
 pub const V1: Table = (
     Dialect::V1,
     &[
-        route!(GET "/serverlist" => server_list),
+        route!(open GET "/serverlist" => server_list),
         route!(GET "/v1/core/cluster/nodes" => |app, call| rest(nodes(app, call))),
         route!(GET "/v1/core/cluster/self" => |app, call| rest(own(app, call))),
         route!(GET "/v1/core/cluster/simple/nodes" => |app, call| rest(addresses(app, call))),

@@ -1,6 +1,8 @@
 //! The HTTP port.
 
+mod accounts;
 mod actuator;
+mod audit;
 mod call;
 mod cluster;
 mod config;
@@ -32,14 +34,27 @@ use crate::metrics;
 use crate::model::{Error, Limits, Result};
 pub use call::Call;
 use reply::{Dialect, Response};
+pub use router::Route;
 use router::{Router, Table};
 
 /// The request line and the headers together.
 const HEAD_BYTES: usize = 256 << 10;
 
 /// Every route that needs a loaded node.
-const TABLES: &[Table] =
-    &[actuator::ROUTES, login::ROUTES, cluster::V1, cluster::V2_AND_V3, config::V1];
+const TABLES: &[Table] = &[
+    actuator::ROUTES,
+    login::ROUTES,
+    accounts::V1,
+    accounts::V3,
+    audit::ROUTES,
+    cluster::V1,
+    cluster::V2_AND_V3,
+    config::V1,
+];
+
+pub fn routes() -> impl Iterator<Item = &'static Route> {
+    TABLES.iter().flat_map(|(_, routes)| *routes)
+}
 
 /// It answers probes from the start, and everything else once the node has loaded its data.
 pub struct Http {
@@ -131,11 +146,15 @@ impl Http {
             self.guard.check(request.headers())?;
             let app = self.ready_app()?;
             let mut share = Share::new(&*app.intake);
-            let call = Call::read(request, peer, &mut share).await?;
-            match routes.choose(&call) {
-                Some(route) => (route.handler)(app, &call).await,
-                None => Ok(reply::no_route(&call.head.method, call.head.uri.path())),
+            let ip = self.guard.client_ip(peer.ip(), request.headers());
+            let mut call = Call::read(request, ip, &mut share).await?;
+            let Some(route) = routes.choose(&call) else {
+                return Ok(reply::no_route(&call.head.method, call.head.uri.path()));
+            };
+            if !(route.is_open && app.access.is_on()) {
+                call.caller = app.access.authenticate(ip, || call.credentials()).await?;
             }
+            (route.handler)(app, &call).await
         };
         answer
             .await

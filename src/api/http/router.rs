@@ -21,20 +21,25 @@ pub struct Route {
     /// The parameter and value that choose this route over the plain one.
     pub when: Option<(&'static str, &'static str)>,
     pub handler: Handler,
+    /// Whether it is reached without credentials. Its caller may then do nothing.
+    pub is_open: bool,
 }
 
 /// Routes that report errors alike.
 pub type Table = (Dialect, &'static [Route]);
 
 /// `route!(GET "/path" => handler)` or `route!(GET "/path" if "show" = "all" => handler)`, where the handler is an
-/// `async fn(&App, &Call) -> Result<Response>`.
+/// `async fn(&App, &Call) -> Result<Response>`. `route!(open POST ...)` needs no credentials.
 macro_rules! route {
-    ($method:ident $path:literal $(if $name:literal = $value:literal)? => $handler:expr) => {
+    (open $($route:tt)*) => { $crate::api::http::router::route!(@open true, $($route)*) };
+    ($method:ident $($rest:tt)*) => { $crate::api::http::router::route!(@open false, $method $($rest)*) };
+    (@open $is_open:literal, $method:ident $path:literal $(if $name:literal = $value:literal)? => $handler:expr) => {
         $crate::api::http::router::Route {
             method: ::http::Method::$method,
             path: $path,
             when: $crate::api::http::router::route!(@when $($name, $value)?),
             handler: |app, call| Box::pin($handler(app, call)),
+            is_open: $is_open,
         }
     };
     (@when) => { None };

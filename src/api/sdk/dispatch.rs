@@ -8,6 +8,7 @@ use prost::Message as _;
 use super::message::{Fields, failure, success};
 use super::request::Request;
 use super::{Message, Session, config, naming};
+use crate::access::Caller;
 use crate::metrics::{self, Histogram};
 use crate::model::{Error, Result};
 use crate::wire::nacos::Payload;
@@ -84,6 +85,10 @@ const METHODS: &[Method] = &[
     ),
 ];
 
+pub fn request_types() -> impl Iterator<Item = &'static str> {
+    METHODS.iter().map(|method| method.request)
+}
+
 /// In the order of `METHODS`.
 static LATENCIES: LazyLock<Vec<&Histogram>> = LazyLock::new(|| {
     METHODS.iter().map(|method| metrics::SDK_REQUESTS.series(method.request)).collect()
@@ -133,7 +138,14 @@ impl Session {
         link: &super::session::Link,
         request: &Request,
     ) -> Result<Fields> {
-        let (app, caller) = (&*self.app, &self.caller);
+        let app = &*self.app;
+        let caller = &if matches!(handler, Handler::HealthCheck) {
+            Caller::nobody(self.ip())
+        } else {
+            let caller = app.access.authenticate(self.ip(), || request.credentials()).await?;
+            link.callers.note(&caller);
+            caller
+        };
         // Writes are boxed: their futures are large, and every call would carry room for them.
         match handler {
             Handler::HealthCheck => Ok(Fields::close(success())),

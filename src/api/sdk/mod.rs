@@ -3,6 +3,7 @@
 //! What we write suits every SDK at once: no null, no quoted number, and every field that any of them requires, in
 //! failures too.
 
+mod callers;
 mod config;
 mod dispatch;
 mod message;
@@ -13,6 +14,7 @@ mod request;
 mod session;
 mod stream;
 
+pub use dispatch::request_types;
 pub use message::Message;
 pub use session::Session;
 pub use stream::open as open_stream;

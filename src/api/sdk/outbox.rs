@@ -142,6 +142,13 @@ impl Outbox {
         }
     }
 
+    /// Takes back a push that may not be sent just now, and offers it again later.
+    pub fn postpone(&mut self, id: u64, now: Instant) {
+        if let Some((topic, _)) = self.take_sent(id) {
+            self.rest(topic, now);
+        }
+    }
+
     pub fn deadline(&self) -> Option<Instant> {
         self.timers.keys().next().map(|&(deadline, _)| deadline)
     }

@@ -3,6 +3,7 @@
 use bytes::Bytes;
 use serde::Deserialize;
 
+use crate::access::Credentials;
 use crate::model::{Error, Result};
 use crate::wire::nacos::{Metadata, Payload};
 
@@ -36,6 +37,12 @@ impl Request {
             .iter()
             .find(|header| header.name.eq_ignore_ascii_case(name.as_bytes()))?;
         Some(&header.value)
+    }
+
+    pub fn credentials(&self) -> Credentials<'_> {
+        let text = |name: &str| self.header(name).and_then(|it| str::from_utf8(it).ok());
+        let authorization = text("authorization").unwrap_or_default();
+        Credentials::find(authorization, |name| text(name).unwrap_or_default().into())
     }
 
     pub fn parse<'a, T: Deserialize<'a>>(&'a self) -> Result<T> {

@@ -1,6 +1,6 @@
 //! The life of one SDK connection. Nothing in a call names its connection: the socket is the identity.
 
-use std::net::SocketAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
@@ -9,9 +9,9 @@ use parking_lot::Mutex;
 use tokio::sync::{Notify, SetOnce};
 use tokio::time::{Instant, sleep_until, timeout};
 
+use super::callers::Callers;
 use super::outbox::{Spelling, Topic};
 use super::pushes::Pushes;
-use crate::access::Caller;
 use crate::api::App;
 use crate::config::Listener;
 use crate::metrics::{self, Held};
@@ -28,7 +28,6 @@ const OWN_PAUSE: Duration = Duration::from_secs(2);
 
 pub struct Session {
     pub(super) app: Arc<App>,
-    pub(in crate::api) caller: Caller,
     id: String,
     peer: SocketAddr,
     link: SetOnce<Link>,
@@ -41,6 +40,7 @@ pub struct Session {
 pub(super) struct Link {
     pub naming: naming::Client,
     pub pushes: Arc<Pushes>,
+    pub callers: Callers,
     listeners: [Listener; 2],
     _counted: Held,
     counted_as_listener: OnceLock<Held>,
@@ -60,7 +60,6 @@ impl Session {
     pub fn new(app: Arc<App>, peer: SocketAddr) -> Self {
         Self {
             app,
-            caller: Caller::new(peer.ip()),
             id: format!("{}_{}_{}", wall_ms(), peer.ip(), peer.port()),
             peer,
             link: SetOnce::new(),
@@ -72,6 +71,10 @@ impl Session {
 
     pub fn id(&self) -> &str {
         &self.id
+    }
+
+    pub fn ip(&self) -> IpAddr {
+        self.peer.ip().to_canonical()
     }
 
     pub fn app(&self) -> &Arc<App> {
@@ -93,11 +96,8 @@ impl Session {
 
     /// Returns false, and changes nothing, if the connection is set up already.
     pub(super) fn set_up(&self, claimed_ip: &str, agent: &str, app_name: &str) -> bool {
-        let ip = if claimed_ip.is_empty() {
-            self.caller.ip().to_string().into()
-        } else {
-            claimed_ip.into()
-        };
+        let ip =
+            if claimed_ip.is_empty() { self.ip().to_string().into() } else { claimed_ip.into() };
         let info = ClientInfo {
             id: self.id.clone(),
             ip,
@@ -113,6 +113,7 @@ impl Session {
             .set(Link {
                 naming: self.app.naming.client(info, pushes.clone()),
                 pushes,
+                callers: Callers::default(),
                 listeners,
                 _counted: metrics::SDK_CONNECTIONS.hold(1),
                 counted_as_listener: OnceLock::new(),

@@ -19,6 +19,7 @@ use super::outbox::{Push, Topic};
 use super::request::Request;
 use super::session::Link;
 use super::{Message, Session, config, naming};
+use crate::access::Resource;
 use crate::api::json::{Pairs, Text};
 use crate::model::Result;
 use crate::wire::nacos::Payload;
@@ -121,6 +122,9 @@ impl Exchange {
             let (next, deadline) = (outbox.next(Instant::now()), outbox.deadline());
             drop(outbox);
             match (next, deadline) {
+                (Some(push), _) if !is_permitted(link, &push.topic) => {
+                    link.pushes.outbox.lock().postpone(push.id, Instant::now());
+                }
                 (Some(push), _) => match render(link, &push) {
                     Some(message) => return Poll::Ready(message),
                     None => link.pushes.outbox.lock().withdraw(push.id),
@@ -134,6 +138,15 @@ impl Exchange {
                 (None, None) => return Poll::Pending,
             }
         }
+    }
+}
+
+/// Rights may have been taken away since the client asked, and may come back.
+fn is_permitted(link: &Link, topic: &Topic) -> bool {
+    match topic {
+        Topic::Service(interest) => link.callers.may_read(Resource::Service(&interest.service)),
+        Topic::Config(key, _) => link.callers.may_read(Resource::Config(key)),
+        Topic::Detection => true,
     }
 }
 

@@ -3,6 +3,7 @@
 mod backups;
 
 use std::convert::Infallible;
+use std::net::IpAddr;
 use std::sync::Arc;
 
 use tonic::body::Body;
@@ -13,10 +14,17 @@ use tonic_health::pb::health_server;
 use tonic_reflection::pb::{v1, v1alpha};
 
 use super::App;
-use crate::access::Caller;
+use crate::access::{Caller, Credentials};
 use crate::model::Error;
 use crate::wire::typed::DESCRIPTORS;
 use crate::wire::typed::backups_server::{self, BackupsServer};
+
+/// These tell nothing of the data. Every other service needs credentials.
+const OPEN_SERVICES: [&str; 3] = [
+    health_server::SERVICE_NAME,
+    v1::server_reflection_server::SERVICE_NAME,
+    v1alpha::server_reflection_server::SERVICE_NAME,
+];
 
 /// What the services of one call work with.
 struct Typed {
@@ -26,10 +34,20 @@ struct Typed {
 
 pub async fn serve(
     app: Arc<App>,
-    caller: Caller,
+    ip: IpAddr,
     request: http::Request<Body>,
 ) -> http::Response<Body> {
     let service = request.uri().path().split('/').nth(1).unwrap_or_default();
+    let caller = if OPEN_SERVICES.contains(&service) {
+        Caller::nobody(ip)
+    } else {
+        let headers = request.headers();
+        match app.access.authenticate(ip, || credentials(headers)).await {
+            Ok(caller) => caller,
+            Err(Error::Denied(reason)) => return Status::unauthenticated(reason).into_http(),
+            Err(error) => return status(error).into_http(),
+        }
+    };
     let reflection = || {
         tonic_reflection::server::Builder::configure()
             .register_encoded_file_descriptor_set(DESCRIPTORS)
@@ -51,6 +69,11 @@ pub async fn serve(
         }
         _ => Status::unimplemented("no such gRPC method").into_http(),
     }
+}
+
+fn credentials(headers: &http::HeaderMap) -> Credentials<'_> {
+    let text = |name: &str| headers.get(name).and_then(|it| it.to_str().ok()).unwrap_or_default();
+    Credentials::find(text("authorization"), |name| text(name).into())
 }
 
 async fn call<S>(

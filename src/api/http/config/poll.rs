@@ -8,6 +8,7 @@ use http::header::CACHE_CONTROL;
 use percent_encoding::percent_decode_str;
 use tokio::sync::Notify;
 
+use crate::access::{Action, Resource};
 use crate::api::http::{Call, Response, reply};
 use crate::api::{App, scalar};
 use crate::config::ConfigSink;
@@ -57,8 +58,11 @@ pub async fn listen(app: &App, call: &Call) -> Result<Response> {
             }
         };
         let _waiting = metrics::LONG_POLLS.hold(1);
+        let may_read =
+            |entry: &Entry| call.caller.require(Action::Read, Resource::Config(&entry.key));
         tokio::select! {
             biased;
+            refusal = call.caller.loses(|| entries.iter().try_for_each(may_read)) => return Err(refusal),
             () = change => {}
             () = tokio::time::sleep(Duration::from_millis(hold_ms as u64)) => {}
             () = app.stopping.cancelled() => {}

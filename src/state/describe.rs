@@ -1,0 +1,68 @@
+//! How each command reads in the audit trail. No match here has a catch-all arm, so a new command cannot be left out.
+
+use std::fmt::Display;
+
+use super::{AccountChange, AccountCommand, Command, ConfigCommand, ServiceCommand};
+use crate::model::{AuditRecord, Author, Name, Trail};
+
+impl Command {
+    /// `None` for the server's own housekeeping. The id and the time are filled in when it is written.
+    pub(super) fn describe(&self) -> Option<(Trail, AuditRecord)> {
+        Some(match self {
+            Self::Config(command) => (Trail::Data, config(command)?),
+            Self::Service(command) => (Trail::Data, service(command)?),
+            Self::Account(change) => (Trail::Access, account(change)),
+            Self::PruneAudit { .. } => return None,
+        })
+    }
+}
+
+fn record(
+    author: &Author,
+    action: &'static str,
+    target: impl Display,
+    detail: impl Display,
+) -> AuditRecord {
+    let (target, detail) = (target.to_string(), detail.to_string());
+    AuditRecord { id: 0, time_ms: 0, author: author.clone(), action: action.into(), target, detail }
+}
+
+fn config(command: &ConfigCommand) -> Option<AuditRecord> {
+    Some(match command {
+        ConfigCommand::Publish(it) => record(&it.author, "config.publish", &it.key, &it.note),
+        ConfigCommand::Remove { key, author } => record(author, "config.remove", key, ""),
+        ConfigCommand::Prune { .. } => return None,
+    })
+}
+
+fn service(command: &ServiceCommand) -> Option<AuditRecord> {
+    Some(match command {
+        ServiceCommand::PutInstance { key, instance, author } => {
+            record(author, "instance.put", key, &instance.address)
+        }
+        ServiceCommand::RemoveInstance { key, address, author } => {
+            record(author, "instance.remove", key, address)
+        }
+        ServiceCommand::PutSettings { key, author, .. } => record(author, "service.put", key, ""),
+    })
+}
+
+fn account(AccountChange { command, author }: &AccountChange) -> AuditRecord {
+    use AccountCommand::*;
+    match command {
+        Found { .. } => record(author, "admin.create", Name::FIRST_ADMIN, ""),
+        ResetAdmin { .. } => record(author, "admin.reset", Name::FIRST_ADMIN, ""),
+        AddUser { user, .. } => record(author, "user.add", user, ""),
+        SetPassword { user, .. } => record(author, "user.password", user, ""),
+        RemoveUser { user } => record(author, "user.remove", user, ""),
+        Bind { role, user } => record(author, "role.bind", role, user),
+        Unbind { role, user } => record(author, "role.unbind", role, user),
+        RemoveRole { role } => record(author, "role.remove", role, ""),
+        Grant { role, grant, resource } => {
+            record(author, "permission.add", role, [grant.rights.name(), resource].join(" "))
+        }
+        Revoke { role, grant, resource } => {
+            record(author, "permission.remove", role, [grant.rights.name(), resource].join(" "))
+        }
+    }
+}

@@ -1,0 +1,186 @@
+//! Walks every route, SDK request and typed method from the server's own tables, so that none can be left open.
+//!
+//! A new one passes once it is closed, and refuses a reader if it changes anything. If it needs a parameter before it
+//! gets that far, add it to `FIELDS`.
+
+use bytes::Bytes;
+use nacre::api::http::{Route, routes};
+use nacre::api::sdk::request_types;
+use nacre::wire::typed::DESCRIPTORS;
+use prost::Message;
+use prost_types::FileDescriptorSet;
+use tonic::Code;
+use tonic::transport::Channel;
+
+use super::*;
+use crate::support::raw::at;
+use crate::support::within;
+
+const OPEN: &[&str] = &[
+    "GET /serverlist",
+    "POST /v1/auth/login",
+    "POST /v1/auth/users/login",
+    "POST /v1/auth/users/admin",
+    "POST /v3/auth/user/login",
+    "POST /v3/auth/user/admin",
+];
+/// They only read, though they are no GET.
+const READING_POSTS: &[&str] = &["/v1/cs/configs/listener"];
+/// Even reading these takes an administrator.
+const ADMIN_PATHS: &[&str] = &["/auth/", "/audit", "/core/cluster/"];
+const READING_REQUESTS: &[&str] = &[
+    "ConfigQueryRequest",
+    "ConfigBatchListenRequest",
+    "ServiceQueryRequest",
+    "SubscribeServiceRequest",
+    "ServiceListRequest",
+];
+const READING_METHODS: &[&str] = &[];
+
+/// Enough for every route to get as far as asking for rights. They name the config and the service `known`.
+const FIELDS: &Fields = &[
+    ("dataId", "known"),
+    ("group", "G"),
+    ("groupName", "G"),
+    ("serviceName", "known"),
+    ("content", "overwritten"),
+    ("Listening-Configs", "known\x02G\x02\x01"),
+    ("ip", "127.0.0.1"),
+    ("port", "80"),
+    ("pageNo", "1"),
+    ("pageSize", "100"),
+    ("username", "stranger"),
+    ("password", "guess"),
+    ("newPassword", "guess"),
+    ("role", "reader"),
+    ("resource", "*"),
+    ("action", "rw"),
+    ("type", "file"),
+];
+/// In everything that the walk's server holds, and in no request.
+const HIDDEN: &str = "hidden";
+
+async fn seed(admin: &User<'_>) -> Raw {
+    let client = admin.connect().await;
+    for name in ["known", HIDDEN] {
+        client.publish(name, HIDDEN).await;
+        let instance = json!({ "ip": "127.0.0.1", "port": 80, "metadata": { HIDDEN: HIDDEN } });
+        let body = json!({ "serviceName": name, "groupName": "G", "type": "registerInstance", "instance": instance });
+        client.ok("InstanceRequest", body).await;
+    }
+    client
+}
+
+async fn trails(admin: &User<'_>) -> [Value; 2] {
+    [admin.audit(&[]).await, admin.audit(&[("trail", "access")]).await]
+}
+
+fn request_to(route: &Route, fields: &Fields) -> Request {
+    let query = [route.when.as_slice(), fields].concat();
+    request(route.method.as_str(), &route.path.replace('*', "x"), &query)
+}
+
+#[tokio::test]
+async fn every_http_route_is_closed() {
+    let server = start().await;
+    let admin = User::admin(&server).await;
+    let _provider = seed(&admin).await;
+    let (reader, stranger) =
+        (admin.add("reader", &[("*", "r")]).await, admin.add("idle", &[]).await);
+    let before = trails(&admin).await;
+    let without = |names: &[&str]| {
+        FIELDS.iter().copied().filter(|(name, _)| !names.contains(name)).collect::<Vec<_>>()
+    };
+
+    let (mut faults, mut open) = (Vec::new(), Vec::new());
+    for route in routes() {
+        let name = format!("{} {}", route.method, route.path);
+        if route.is_open {
+            open.push(name);
+            continue;
+        }
+        let mut expect = |holds: bool, who: &str, reply: Reply| {
+            faults.extend((!holds).then(|| format!("{name} {:?}, {who}: {reply:?}", route.when)));
+        };
+        let reply = request_to(route, &without(&["password", "username"])).send(&server).await;
+        expect(reply.status == 403 && reply.text().contains("user not found!"), "nobody", reply);
+
+        let reads = route.method == "GET" || READING_POSTS.contains(&route.path);
+        let is_readers = reads && !ADMIN_PATHS.iter().any(|part| route.path.contains(part));
+        let reply = reader.send(request_to(route, FIELDS)).await;
+        expect(reply.status == 403 || is_readers, "a reader", reply);
+
+        // Once for one key, and once as a list or search of everything.
+        for fields in [FIELDS, &without(&["dataId", "serviceName", "content"])] {
+            let reply = stranger.send(request_to(route, fields)).await;
+            expect(!String::from_utf8_lossy(&reply.body).contains(HIDDEN), "a stranger", reply);
+        }
+    }
+    assert!(faults.is_empty(), "{}", faults.join("\n"));
+    open.retain(|name| !OPEN.contains(&&**name));
+    assert_eq!(open, [""; 0], "these need no credentials");
+    assert_eq!(trails(&admin).await, before);
+}
+
+#[tokio::test]
+async fn every_sdk_request_is_closed() {
+    let server = start().await;
+    let admin = User::admin(&server).await;
+    let _provider = seed(&admin).await;
+    let nobody = Raw::connect(&server).await;
+    let reader = admin.add("reader", &[("*", "r")]).await.connect().await;
+    let stranger = admin.add("idle", &[]).await.connect().await;
+    for kind in request_types() {
+        let mut body = listen(&["known"]);
+        FIELDS.iter().for_each(|&(name, value)| body[name] = value.into());
+        let is_batch = kind == "BatchInstanceRequest";
+        body["type"] = if is_batch { "batchRegisterInstance" } else { "registerInstance" }.into();
+        (body["instance"], body["instances"], body["subscribe"]) =
+            (at(81), json!([at(81)]), true.into());
+
+        let code =
+            async |client: &Raw| client.call(kind, body.clone()).await.json["errorCode"].take();
+        let expected = match kind {
+            "HealthCheckRequest" => [0, 0],
+            _ if READING_REQUESTS.contains(&kind) => [403, 0],
+            _ => [403, 403],
+        };
+        assert_eq!([code(&nobody).await, code(&reader).await], expected, "{kind}");
+        let reply = stranger.call(kind, body).await.json;
+        assert!(!reply.to_string().contains(HIDDEN), "{kind}: {reply}");
+    }
+}
+
+#[tokio::test]
+async fn every_typed_method_is_closed() {
+    let server = start().await;
+    let reader = User::admin(&server).await.add("reader", &[("*", "r")]).await;
+    let channel = Channel::from_shared(format!("http://{}", server.grpc_address())).unwrap();
+    let grpc = tonic::client::Grpc::new(channel.connect().await.unwrap());
+    // Every message type reads an empty message.
+    let code = async |path: &str, header, value: &str| {
+        let (mut grpc, mut request) = (grpc.clone(), tonic::Request::new(()));
+        request.metadata_mut().insert::<&'static str>(header, value.parse().unwrap());
+        grpc.ready().await.unwrap();
+        let codec = tonic_prost::ProstCodec::<(), ()>::default();
+        let call = grpc.server_streaming(request, path.parse().unwrap(), codec);
+        within(path, call).await.err().map(|status| status.code())
+    };
+
+    let files = FileDescriptorSet::decode(Bytes::from_static(DESCRIPTORS)).unwrap().file;
+    assert!(files.iter().any(|file| !file.service.is_empty()));
+    for (file, service) in
+        files.iter().flat_map(|file| file.service.iter().map(move |it| (file, it)))
+    {
+        for method in &service.method {
+            let path = format!("/{}.{}/{}", file.package(), service.name(), method.name());
+            assert_eq!(code(&path, "accesstoken", "").await, Some(Code::Unauthenticated), "{path}");
+            let code = code(&path, "authorization", &format!("Bearer {}", reader.token)).await;
+            let is_refused = code == Some(Code::PermissionDenied);
+            assert_eq!(is_refused, !READING_METHODS.contains(&method.name()), "{path}: {code:?}");
+        }
+    }
+    let health = "/grpc.health.v1.Health/Check";
+    assert_eq!(code(health, "accesstoken", "").await, None);
+    assert!(code(health, "origin", "https://other.example").await.is_some());
+}
