@@ -1,5 +1,6 @@
 //! Adapters. Each decodes a request, calls one operation and encodes the result.
 
+mod audience;
 mod draft;
 pub mod grpc;
 mod hosts;
@@ -19,6 +20,7 @@ pub use intake::Intake;
 
 use crate::access::Access;
 use crate::admin::backup::Backups;
+use crate::admin::namespaces::Namespaces;
 use crate::cluster::Cluster;
 use crate::config::Configs;
 use crate::model::Limits;
@@ -29,6 +31,7 @@ pub struct App {
     pub access: Access,
     pub configs: Configs,
     pub naming: Naming,
+    pub namespaces: Namespaces,
     pub backups: Backups,
     pub cluster: Arc<Cluster>,
     pub limits: Limits,

@@ -20,6 +20,11 @@ pub fn integer(field: &str, text: &str) -> Result<Option<i64>> {
     parse(field, text, "must be a whole number")
 }
 
+/// An id or a revision.
+pub fn id(field: &str, text: &str) -> Result<Option<u64>> {
+    parse(field, text, "must be a whole number, 0 or more")
+}
+
 pub fn number(field: &str, text: &str) -> Result<Option<f64>> {
     parse(field, text, "must be a number")
 }

@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 
 use super::Configs;
 use crate::access::{Action, Caller, Resource};
-use crate::model::{ClientInfo, ConfigKey, Limits, Map, Md5, Result, SharedMap};
+use crate::model::{Audience, ClientInfo, ConfigKey, Limits, Map, Md5, Result, SharedMap};
 use crate::state::State;
 
 /// Where a listener's notices go. It is called while a write is being applied, so it must only take note.
@@ -17,15 +17,23 @@ pub trait ConfigSink: Send + Sync + 'static {
 
 #[derive(Default)]
 pub(super) struct Listeners {
-    by_key: SharedMap<ConfigKey, Map<u64, Arc<Party>>>,
+    pub by_key: SharedMap<ConfigKey, Map<u64, Arc<Party>>>,
     last_id: AtomicU64,
 }
 
-struct Party {
-    client: Arc<ClientInfo>,
+pub(super) struct Party {
+    pub client: Arc<ClientInfo>,
     sink: Box<dyn ConfigSink>,
+    audience: Mutex<Audience>,
     /// `None` where the client holds no content.
-    held: Mutex<Map<ConfigKey, Option<Md5>>>,
+    pub held: Mutex<Map<ConfigKey, Option<Md5>>>,
+}
+
+impl Party {
+    /// The MD5 of the version that this client should hold.
+    pub fn due(&self, state: &State, key: &ConfigKey) -> Option<Md5> {
+        state.view().served(key, || self.audience.lock().clone()).map(|(head, _)| head.md5())
+    }
 }
 
 impl Listeners {
@@ -53,28 +61,24 @@ pub struct Listener {
 }
 
 impl Configs {
-    pub fn listener(&self, client: Arc<ClientInfo>, sink: impl ConfigSink) -> Listener {
+    pub fn listener(
+        &self,
+        client: Arc<ClientInfo>,
+        audience: Audience,
+        sink: impl ConfigSink,
+    ) -> Listener {
         Listener {
             id: self.listeners.last_id.fetch_add(1, Relaxed),
-            party: Arc::new(Party { client, sink: Box::new(sink), held: Mutex::default() }),
+            party: Arc::new(Party {
+                client,
+                sink: Box::new(sink),
+                audience: Mutex::new(audience),
+                held: Mutex::default(),
+            }),
             listeners: self.listeners.clone(),
             state: self.state.clone(),
             limits: self.limits,
         }
-    }
-
-    /// Each listener of a config, with the MD5 that it holds.
-    pub fn listeners_of(
-        &self,
-        caller: &Caller,
-        key: &ConfigKey,
-    ) -> Result<Vec<(Arc<ClientInfo>, Option<Md5>)>> {
-        caller.require(Action::Read, Resource::Config(key))?;
-        let Some(parties) = self.listeners.by_key.get(key) else { return Ok(Vec::new()) };
-        Ok(parties
-            .values()
-            .filter_map(|party| Some((party.client.clone(), *party.held.lock().get(key)?)))
-            .collect())
     }
 }
 
@@ -96,7 +100,16 @@ impl Listener {
                 .or_default()
                 .insert(self.id, self.party.clone());
         }
-        Ok(self.state.view().md5(key) != held)
+        Ok(self.party.due(&self.state, key) != held)
+    }
+
+    /// Reads must be made for this audience, or the client would be told of a difference for ever.
+    pub fn audience(&self) -> Audience {
+        self.party.audience.lock().clone()
+    }
+
+    pub fn set_tag(&self, tag: &str) {
+        self.party.audience.lock().tag = tag.into();
     }
 
     pub fn unlisten(&self, key: &ConfigKey) {
@@ -116,7 +129,11 @@ impl Listener {
     }
 
     pub fn is_behind(&self, key: &ConfigKey) -> bool {
-        self.party.held.lock().get(key).is_some_and(|&held| held != self.state.view().md5(key))
+        self.party
+            .held
+            .lock()
+            .get(key)
+            .is_some_and(|&held| held != self.party.due(&self.state, key))
     }
 }
 

@@ -1,42 +1,52 @@
 //! The operations on configs.
 
+mod archive;
+mod census;
+mod gray;
 mod history;
 mod listeners;
+mod search;
+pub mod syntax;
+mod transfer;
+mod writes;
 
 use std::sync::Arc;
 
-pub use history::Retention;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+
+pub use archive::{Layout, METADATA, Refused};
+pub use census::Listening;
+pub use history::{Record, Retention};
 pub use listeners::{ConfigSink, Listener};
+pub use search::{Found, Query};
+pub use transfer::{Destination, Fate, Original, Policy, Report, Selection};
+pub use writes::{Draft, Write, check_write_count};
 
 use crate::access::{Action, Caller, Resource};
 use crate::cluster::Cluster;
 use crate::metrics;
-use crate::model::{Attributes, ConfigKey, Error, Fingerprint, Head, Limits, Md5, Result};
-use crate::state::{Change, Command, ConfigCommand, Content, Contents, Outcome, Publish, State};
+use crate::model::{Audience, ConfigKey, Error, Gray, Head, Limits, Result};
+use crate::state::{Change, Content, Contents, State, View};
 use listeners::Listeners;
+
+/// How many content searches, exports, imports and clones run at once. The others wait their turn.
+const LONG_JOBS: usize = 2;
 
 pub struct Configs {
     state: Arc<State>,
     cluster: Arc<Cluster>,
     listeners: Arc<Listeners>,
+    long_jobs: Arc<Semaphore>,
     limits: Limits,
     retention: Retention,
 }
 
-/// A config as it is now.
+/// A version of a config that is being served.
 pub struct Config {
     pub head: Arc<Head>,
     pub content: Arc<Content>,
-}
-
-/// What to publish.
-#[derive(Default)]
-pub struct Draft {
-    pub content: String,
-    pub attributes: Attributes,
-    /// Refuse if the config exists with another MD5.
-    pub expected: Option<Md5>,
-    pub note: Box<str>,
+    /// `None` for the main version.
+    pub gray: Option<Arc<Gray>>,
 }
 
 impl Configs {
@@ -49,31 +59,58 @@ impl Configs {
         let listeners = Arc::new(Listeners::default());
         let to_tell = listeners.clone();
         state.observe(move |change| {
-            if let Change::Config(key) = change {
+            if let Change::Config(key) | Change::Gray(key) = change {
                 to_tell.tell(key);
             }
         });
-        Self { state, cluster, listeners, limits, retention }
+        let long_jobs = Arc::new(Semaphore::new(LONG_JOBS));
+        Self { state, cluster, listeners, long_jobs, limits, retention }
     }
 
     pub fn count(&self) -> usize {
         self.state.view().configs.len()
     }
 
+    /// The main version, as an operator sees it.
     pub async fn get(&self, caller: &Caller, key: &ConfigKey) -> Result<Option<Config>> {
+        self.read(caller, key, |view| Some((view.configs.get(key)?.clone(), None))).await
+    }
+
+    /// The version that is meant for a client. One that asks for a `tag` by name is never given the main version.
+    /// `audience` is called only if the config has a gray version.
+    pub async fn get_for(
+        &self,
+        caller: &Caller,
+        key: &ConfigKey,
+        tag: &str,
+        audience: impl Fn() -> Audience,
+    ) -> Result<Option<Config>> {
+        let audience =
+            || if tag.is_empty() { audience() } else { Audience { tag: tag.into(), ..audience() } };
+        self.read(caller, key, |view| {
+            let (head, gray) = view.served(key, audience)?;
+            (tag.is_empty() || gray.is_some()).then(|| (head.clone(), gray.cloned()))
+        })
+        .await
+    }
+
+    async fn read(
+        &self,
+        caller: &Caller,
+        key: &ConfigKey,
+        choose: impl Fn(&View) -> Option<(Arc<Head>, Option<Arc<Gray>>)>,
+    ) -> Result<Option<Config>> {
         caller.require(Action::Read, Resource::Config(key))?;
         metrics::CONFIG_READS.add(1);
         let mut pruned = None;
         loop {
-            let Some(head) = self.state.view().configs.get(key).cloned() else { return Ok(None) };
+            let Some((head, gray)) = choose(&self.state.view()) else { return Ok(None) };
             if let Some(content) = self.content(&head).await? {
-                return Ok(Some(Config { head, content }));
+                return Ok(Some(Config { head, content, gray }));
             }
             // Newer versions pushed this one out of the history while it was being read.
             if pruned.replace(head.latest.revision) == Some(head.latest.revision) {
-                return Err(Error::Unavailable(format!(
-                    "the content of {key} cannot be read just now"
-                )));
+                return Err(unreadable(key));
             }
             tokio::time::sleep(std::time::Duration::from_millis(1)).await;
         }
@@ -88,47 +125,24 @@ impl Configs {
             return Ok(contents.load(head)?);
         }
         let head = head.clone();
-        self.read_disk(move |contents| Ok(contents.load(&head)?)).await
+        self.off_thread(move |state| Ok(state.contents().load(&head)?)).await
     }
 
-    /// Runs a long read off the request threads.
-    async fn read_disk<T: Send + 'static>(
+    /// Runs long work off the request threads.
+    async fn off_thread<T: Send + 'static>(
         &self,
-        read: impl FnOnce(&Contents) -> Result<T> + Send + 'static,
+        work: impl FnOnce(&State) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let state = self.state.clone();
-        tokio::task::spawn_blocking(move || read(state.contents()))
-            .await
-            .map_err(Error::internal)?
+        tokio::task::spawn_blocking(move || work(&state)).await.map_err(Error::internal)?
     }
 
-    /// Publishing the same content and attributes again makes no new version.
-    pub async fn publish(&self, caller: &Caller, key: ConfigKey, draft: Draft) -> Result<Outcome> {
-        caller.require(Action::Write, Resource::Config(&key))?;
-        let Draft { content, attributes, expected, note } = draft;
-        if content.trim_start().is_empty() {
-            return Err(Error::missing("content"));
-        }
-        self.limits.check_config(&content)?;
-        attributes.check()?;
-        metrics::CONFIG_PUBLISHES.add(1);
-        let publish = Publish {
-            key,
-            fingerprint: Fingerprint::of(&content),
-            content,
-            attributes: Arc::new(attributes),
-            expected,
-            author: caller.author(),
-            note,
-            keep_versions: self.retention.versions,
-        };
-        self.cluster.propose(Command::Config(ConfigCommand::Publish(publish))).await
+    /// Move the turn into the work, which goes on even if its caller has left.
+    async fn long_job(&self) -> Result<OwnedSemaphorePermit> {
+        self.long_jobs.clone().acquire_owned().await.map_err(Error::internal)
     }
+}
 
-    pub async fn remove(&self, caller: &Caller, key: ConfigKey) -> Result<Outcome> {
-        caller.require(Action::Write, Resource::Config(&key))?;
-        self.cluster
-            .propose(Command::Config(ConfigCommand::Remove { key, author: caller.author() }))
-            .await
-    }
+fn unreadable(key: &ConfigKey) -> Error {
+    Error::Unavailable(format!("the content of {key} cannot be read just now"))
 }

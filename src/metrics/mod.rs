@@ -97,7 +97,9 @@ pub fn note_refusal(error: &Error) {
         Error::Missing(_) | Error::Invalid { .. } | Error::Unsupported(_) => Cause::Invalid,
         Error::Denied(_) => Cause::Denied,
         Error::NotFound(..) => Cause::NotFound,
-        Error::Exists(..) | Error::NotEmpty(..) | Error::Stale => Cause::Conflict,
+        Error::Exists(..) | Error::NotEmpty(..) | Error::Stale | Error::Conflict(_) => {
+            Cause::Conflict
+        }
         Error::Overloaded(_) => Cause::Overloaded,
         Error::Unavailable(_) => Cause::Unavailable,
         Error::Internal(_) => Cause::Internal,

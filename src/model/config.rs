@@ -8,7 +8,7 @@ use md5::Digest;
 use serde::{Deserialize, Serialize};
 
 use super::limits::check_length;
-use super::{Author, Error, Result};
+use super::{Author, ConfigKey, Error, Result, Subject};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Md5([u8; 16]);
@@ -152,6 +152,45 @@ pub enum ChangeKind {
     Updated,
     /// Describes the content that was deleted.
     Deleted,
+}
+
+/// The condition under which a write goes ahead.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Expected {
+    #[default]
+    Anything,
+    /// Nacos's compare-and-swap, which an absent config passes too.
+    Md5(Md5),
+    Absent,
+    Revision(u64),
+}
+
+impl Expected {
+    /// No version has the revision 0, so it stands for an absent config.
+    pub fn revision(revision: Option<u64>) -> Self {
+        match revision {
+            None => Self::Anything,
+            Some(0) => Self::Absent,
+            Some(revision) => Self::Revision(revision),
+        }
+    }
+
+    pub fn check(self, key: &ConfigKey, present: Option<&Head>) -> Result<()> {
+        match (self, present) {
+            (Self::Md5(md5), Some(head)) if md5 != head.md5() => Err(Error::Stale),
+            (Self::Absent, Some(_)) => Err(Error::Exists(Subject::Config, key.to_string())),
+            (Self::Revision(wanted), None) => Err(Error::Conflict(format!(
+                "{key} was expected at revision {wanted}, but does not exist"
+            ))),
+            (Self::Revision(wanted), Some(Head { latest, .. })) if latest.revision != wanted => {
+                let found = latest.revision;
+                Err(Error::Conflict(format!(
+                    "{key} was expected at revision {wanted}, but is at {found}"
+                )))
+            }
+            _ => Ok(()),
+        }
+    }
 }
 
 /// One row of a config's history, without its content.

@@ -33,6 +33,9 @@ pub enum Error {
     Unsupported(String),
     #[error("{0}")]
     Internal(String),
+    /// Someone else has changed it since the caller read it.
+    #[error("{0}")]
+    Conflict(String),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

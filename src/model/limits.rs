@@ -71,7 +71,7 @@ fn check_bytes(field: &str, bytes: usize, limit: usize) -> Result<()> {
     Ok(())
 }
 
-pub(super) fn check_length(field: &str, text: &str, limit: usize) -> Result<()> {
+pub fn check_length(field: &str, text: &str, limit: usize) -> Result<()> {
     if text.len() > limit && text.chars().nth(limit).is_some() {
         return Err(Error::invalid(
             field,

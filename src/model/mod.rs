@@ -9,25 +9,31 @@ mod clock;
 mod config;
 mod error;
 mod grant;
+mod gray;
 mod instance;
 mod limits;
 mod metadata;
 mod names;
+mod namespace;
 mod page;
+mod pattern;
 mod service;
 
 pub use account::{Accounts, Grants, Name, PasswordHash, Secret, TokenKey, User};
 pub use audit::{AuditRecord, Trail};
 pub use client::{Author, ClientInfo};
 pub use clock::{Clock, wall_ms};
-pub use config::{Attributes, ChangeKind, ConfigType, Fingerprint, Head, Md5, Version};
+pub use config::{Attributes, ChangeKind, ConfigType, Expected, Fingerprint, Head, Md5, Version};
 pub use error::{Error, Result, Subject};
 pub use grant::{CONFIG_AREA, Grant, NAMING_AREA, Rights, matches_pattern};
+pub use gray::{Audience, BETA, Gray, Target};
 pub use instance::{Address, Instance, Kind};
-pub use limits::Limits;
+pub use limits::{Limits, check_length};
 pub use metadata::Metadata;
 pub use names::{ClusterName, ConfigKey, DEFAULT_GROUP, Namespace, ServiceKey};
+pub use namespace::NamespaceInfo;
 pub use page::{Page, Paging};
+pub use pattern::Pattern;
 pub use service::{ServiceSettings, StoredService};
 
 /// A hash map with a quick, randomly seeded hash.

@@ -169,7 +169,12 @@ fn present(field: &str, text: &str, limit: usize) -> Result<()> {
 }
 
 /// ASCII letters, digits and the given punctuation.
-fn word<'a>(field: &str, text: &'a str, limit: usize, punctuation: &str) -> Result<&'a str> {
+pub(super) fn word<'a>(
+    field: &str,
+    text: &'a str,
+    limit: usize,
+    punctuation: &str,
+) -> Result<&'a str> {
     present(field, text, limit)?;
     match text.chars().find(|&c| !c.is_ascii_alphanumeric() && !punctuation.contains(c)) {
         Some(bad) => Err(Error::invalid(

@@ -2,6 +2,7 @@
 
 mod client;
 mod listing;
+mod namespaces;
 mod registry;
 mod service;
 mod subscribers;

@@ -22,6 +22,7 @@ use tokio_util::task::TaskTracker;
 
 use crate::access::Access;
 use crate::admin::backup::Backups;
+use crate::admin::namespaces::Namespaces;
 use crate::api::http::Http;
 use crate::api::{App, Intake, grpc};
 use crate::cluster::Cluster;
@@ -96,6 +97,7 @@ async fn load(settings: &Settings, stopping: CancellationToken) -> Result<(Store
     let limits = settings.limits();
     let configs = Configs::new(state.clone(), cluster.clone(), limits, settings.retention());
     let naming = Naming::new(&state, cluster.clone(), limits);
+    let namespaces = Namespaces::new(state.clone(), cluster.clone());
     let backups = Backups::new(store.clone(), state, cluster.clone(), limits);
     Ok((
         store,
@@ -103,6 +105,7 @@ async fn load(settings: &Settings, stopping: CancellationToken) -> Result<(Store
             access,
             configs,
             naming,
+            namespaces,
             backups,
             cluster,
             limits,

@@ -4,8 +4,11 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{AccountChange, ConfigCommand, Edit, ServiceCommand, audit};
+use super::{AccountChange, ConfigCommand, Edit, NamespaceCommand, ServiceCommand, audit};
 use crate::model::{Result, Trail};
+
+/// Roughly what a command takes in the log besides its contents.
+pub(super) const FIXED_WEIGHT: usize = 256;
 
 /// One log entry: the commands that arrived while the previous entry was being written.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -20,6 +23,7 @@ pub enum Command {
     Service(ServiceCommand),
     Account(AccountChange),
     PruneAudit { trail: Trail, before: u64 },
+    Namespace(NamespaceCommand),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -37,17 +41,18 @@ impl Command {
             Self::Service(command) => command.apply(edit),
             Self::Account(change) => change.command.apply(edit),
             Self::PruneAudit { trail, before } => Ok(audit::prune(edit, trail, before)),
+            Self::Namespace(command) => command.apply(edit),
         }
     }
 
     /// Roughly the bytes that it takes in the log.
     pub fn weight(&self) -> usize {
-        const FIXED_PART: usize = 256;
-        FIXED_PART
+        FIXED_WEIGHT
             + match self {
                 Self::Config(command) => command.weight(),
                 Self::Service(command) => command.weight(),
                 Self::Account(_) | Self::PruneAudit { .. } => 0,
+                Self::Namespace(_) => 0,
             }
     }
 }

@@ -5,16 +5,19 @@ use std::sync::Arc;
 use nacre_storage::Frozen;
 use serde::{Deserialize, Serialize};
 
-use super::{Change, Edit, Fault, Outcome, View, rows};
+use super::{Change, Command, Edit, Fault, Outcome, View, audit, grays, rows};
 use crate::model::{
-    Attributes, Author, ChangeKind, ConfigKey, Error, Fingerprint, Head, Md5, Result, Set, Version,
+    Attributes, Author, ChangeKind, ConfigKey, Expected, Fingerprint, Head, Result, Set, Target,
+    Version,
 };
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum ConfigCommand {
     Publish(Publish),
+    /// Stops its gray versions too.
     Remove {
         key: ConfigKey,
+        expected: Expected,
         author: Author,
     },
     /// Trims the history of these configs, and forgets those of them that were deleted before the cut-off.
@@ -22,6 +25,15 @@ pub enum ConfigCommand {
         keys: Vec<ConfigKey>,
         keep_versions: u64,
         deleted_before_ms: u64,
+    },
+    /// All or none. Each is checked against the state before the first, so no two may write the same version.
+    All(Vec<ConfigCommand>),
+    PublishGray(Box<(Publish, Target)>),
+    StopGray {
+        key: ConfigKey,
+        name: String,
+        expected: Expected,
+        author: Author,
     },
 }
 
@@ -31,8 +43,7 @@ pub struct Publish {
     pub content: String,
     pub fingerprint: Fingerprint,
     pub attributes: Arc<Attributes>,
-    /// Refuse if the config exists with another MD5.
-    pub expected: Option<Md5>,
+    pub expected: Expected,
     pub author: Author,
     pub note: Box<str>,
     pub keep_versions: u64,
@@ -40,85 +51,134 @@ pub struct Publish {
 
 impl ConfigCommand {
     pub(super) fn apply(self, edit: &mut Edit) -> Result<Outcome> {
+        self.admit(&edit.view)?;
+        self.perform(edit)
+    }
+
+    fn admit(&self, view: &View) -> Result<()> {
         match self {
-            Self::Publish(publish) => publish.apply(edit),
-            Self::Remove { key, author } => Ok(remove(edit, key, author)),
+            Self::Publish(Publish { expected: Expected::Anything, .. }) | Self::Prune { .. } => {
+                Ok(())
+            }
+            Self::Publish(Publish { key, expected, .. }) | Self::Remove { key, expected, .. } => {
+                expected.check(key, view.configs.get(key).map(|head| &**head))
+            }
+            Self::All(commands) => commands.iter().try_for_each(|command| command.admit(view)),
+            Self::PublishGray(gray) => grays::admit(view, &gray.0, &gray.1),
+            Self::StopGray { key, name, expected, .. } => {
+                expected.check(key, view.gray_named(key, name).map(|gray| &*gray.head))
+            }
+        }
+    }
+
+    fn perform(self, edit: &mut Edit) -> Result<Outcome> {
+        Ok(match self {
+            Self::Publish(publish) => publish.perform(edit),
+            Self::Remove { key, author, .. } => {
+                any_change([grays::stop(edit, &key, |_| true), remove(edit, key, author)])
+            }
             Self::Prune { keys, keep_versions, deleted_before_ms } => {
                 keys.into_iter().for_each(|key| prune(edit, key, keep_versions, deleted_before_ms));
-                Ok(Outcome::Changed)
+                Outcome::Changed
             }
+            Self::All(commands) => {
+                let outcomes =
+                    commands.into_iter().map(|it| audit::apply(Command::Config(it), edit));
+                any_change(outcomes.collect::<Result<Vec<_>>>()?)
+            }
+            Self::PublishGray(gray) => grays::publish(edit, gray.0, gray.1),
+            Self::StopGray { key, name, .. } => {
+                grays::stop(edit, &key, |gray| gray.target.name() == name)
+            }
+        })
+    }
+
+    pub fn content_bytes(&self) -> usize {
+        match self {
+            Self::Publish(publish) => publish.bytes(),
+            Self::PublishGray(gray) => gray.0.bytes(),
+            Self::All(commands) => commands.iter().map(Self::content_bytes).sum(),
+            Self::Remove { .. } | Self::Prune { .. } | Self::StopGray { .. } => 0,
         }
     }
 
     pub(super) fn weight(&self) -> usize {
         match self {
-            Self::Publish(publish) => publish.content.len() + publish.attributes.schema.len(),
-            Self::Remove { .. } => 0,
             Self::Prune { keys, .. } => keys.iter().map(|key| key.as_bytes().len()).sum(),
+            Self::All(commands) => {
+                self.content_bytes() + commands.len() * super::command::FIXED_WEIGHT
+            }
+            _ => self.content_bytes(),
         }
     }
 }
 
+fn any_change(outcomes: impl AsRef<[Outcome]>) -> Outcome {
+    if outcomes.as_ref().contains(&Outcome::Changed) {
+        Outcome::Changed
+    } else {
+        Outcome::Unchanged
+    }
+}
+
 impl Publish {
-    fn apply(self, edit: &mut Edit) -> Result<Outcome> {
-        let Self {
-            key,
-            content,
-            fingerprint,
-            mut attributes,
-            expected,
-            author,
-            note,
-            keep_versions,
-        } = self;
+    fn bytes(&self) -> usize {
+        self.content.len() + self.attributes.schema.len()
+    }
+
+    pub(super) fn repeats(&self, head: &Head) -> bool {
+        head.latest.fingerprint == self.fingerprint && head.latest.attributes == self.attributes
+    }
+
+    fn perform(self, edit: &mut Edit) -> Outcome {
+        let (key, keep_versions) = (self.key.clone(), self.keep_versions);
         let previous = edit.view.history_head(&key).cloned();
         let live = previous.as_deref().filter(|head| !head.is_deleted());
-        if let Some(live) = live {
-            if expected.is_some_and(|md5| md5 != live.md5()) {
-                return Err(Error::Stale);
-            }
-            if live.latest.attributes == attributes {
-                if live.latest.fingerprint == fingerprint {
-                    return Ok(Outcome::Unchanged);
-                }
-                attributes = live.latest.attributes.clone();
-            }
+        if live.is_some_and(|live| self.repeats(live)) {
+            return Outcome::Unchanged;
         }
-        if live.is_none_or(|live| live.latest.fingerprint != fingerprint) {
+        if live.is_none_or(|live| live.latest.fingerprint != self.fingerprint) {
             edit.changed(Change::Config(key.clone()));
         }
-
-        let (revision, time_ms) = (edit.next_revision(), edit.view.time_ms);
-        let large = content.len() > rows::SMALL_CONTENT_BYTES;
-        let mut head = Head {
-            id: previous.as_ref().map_or(revision, |head| head.id),
-            created_ms: live.map_or(time_ms, |head| head.created_ms),
-            creator: live.map_or(&author, |head| &head.creator).clone(),
-            oldest: previous.as_ref().map_or(0, |head| head.oldest),
-            had_large_content: large
-                || previous.as_ref().is_some_and(|head| head.had_large_content),
-            latest: Version {
-                revision,
-                number: previous.as_ref().map_or(0, |head| head.latest.number + 1),
-                change: if live.is_some() { ChangeKind::Updated } else { ChangeKind::Created },
-                time_ms,
-                author,
-                note,
-                fingerprint,
-                attributes,
-            },
-        };
-        if large {
-            edit.put(rows::large_content(head.id, head.latest.number), &content);
-        }
-        edit.put(
-            rows::version(head.id, head.latest.number),
-            &(&head.latest, (!large).then_some(&content)),
-        );
+        let mut head = put_version(edit, self, previous.as_deref());
         trim(edit, &mut head, keep_versions);
         save(edit, key, head);
-        Ok(Outcome::Changed)
+        Outcome::Changed
     }
+}
+
+/// Writes the version that follows `previous`, and gives the head that goes with it.
+pub(super) fn put_version(edit: &mut Edit, publish: Publish, previous: Option<&Head>) -> Head {
+    let Publish { content, fingerprint, attributes, author, note, .. } = publish;
+    let live = previous.filter(|head| !head.is_deleted());
+    let shared = live.map(|head| &head.latest.attributes).filter(|same| **same == attributes);
+    let (revision, time_ms) = (edit.next_revision(), edit.view.time_ms);
+    let large = content.len() > rows::SMALL_CONTENT_BYTES;
+    let head = Head {
+        id: previous.map_or(revision, |head| head.id),
+        created_ms: live.map_or(time_ms, |head| head.created_ms),
+        creator: live.map_or(&author, |head| &head.creator).clone(),
+        oldest: previous.map_or(0, |head| head.oldest),
+        had_large_content: large || previous.is_some_and(|head| head.had_large_content),
+        latest: Version {
+            revision,
+            number: previous.map_or(0, |head| head.latest.number + 1),
+            change: if live.is_some() { ChangeKind::Updated } else { ChangeKind::Created },
+            time_ms,
+            author,
+            note,
+            fingerprint,
+            attributes: shared.cloned().unwrap_or(attributes),
+        },
+    };
+    if large {
+        edit.put(rows::large_content(head.id, head.latest.number), &content);
+    }
+    edit.put(
+        rows::version(head.id, head.latest.number),
+        &(&head.latest, (!large).then_some(&content)),
+    );
+    head
 }
 
 fn remove(edit: &mut Edit, key: ConfigKey, author: Author) -> Outcome {
@@ -159,7 +219,7 @@ fn trim(edit: &mut Edit, head: &mut Head, keep_versions: u64) {
     }
 }
 
-fn delete_version(edit: &mut Edit, head: &Head, number: u64) {
+pub(super) fn delete_version(edit: &mut Edit, head: &Head, number: u64) {
     edit.delete(rows::version(head.id, number));
     if head.had_large_content {
         edit.delete(rows::large_content(head.id, number));

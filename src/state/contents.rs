@@ -88,6 +88,20 @@ impl Contents {
         Ok(self.version_row(head, number)?.map(|(version, _)| version))
     }
 
+    /// The kept version that has this revision.
+    pub fn find(&self, head: &Head, revision: u64) -> Result<Option<Version>, Fault> {
+        let mut numbers = head.oldest..head.latest.number + 1;
+        while !numbers.is_empty() {
+            let middle = numbers.start.midpoint(numbers.end);
+            match self.version(head, middle)? {
+                Some(version) if version.revision == revision => return Ok(Some(version)),
+                Some(version) if version.revision > revision => numbers.end = middle,
+                _ => numbers.start = middle + 1,
+            }
+        }
+        Ok(None)
+    }
+
     fn version_row(
         &self,
         head: &Head,

@@ -2,7 +2,9 @@
 
 use std::fmt::Display;
 
-use super::{AccountChange, AccountCommand, Command, ConfigCommand, ServiceCommand};
+use super::{
+    AccountChange, AccountCommand, Command, ConfigCommand, NamespaceCommand, ServiceCommand,
+};
 use crate::model::{AuditRecord, Author, Name, Trail};
 
 impl Command {
@@ -11,6 +13,7 @@ impl Command {
         Some(match self {
             Self::Config(command) => (Trail::Data, config(command)?),
             Self::Service(command) => (Trail::Data, service(command)?),
+            Self::Namespace(command) => (Trail::Data, namespace(command)),
             Self::Account(change) => (Trail::Access, account(change)),
             Self::PruneAudit { .. } => return None,
         })
@@ -30,9 +33,26 @@ fn record(
 fn config(command: &ConfigCommand) -> Option<AuditRecord> {
     Some(match command {
         ConfigCommand::Publish(it) => record(&it.author, "config.publish", &it.key, &it.note),
-        ConfigCommand::Remove { key, author } => record(author, "config.remove", key, ""),
-        ConfigCommand::Prune { .. } => return None,
+        ConfigCommand::Remove { key, author, .. } => record(author, "config.remove", key, ""),
+        ConfigCommand::PublishGray(gray) => {
+            record(&gray.0.author, "gray.publish", &gray.0.key, gray.1.name())
+        }
+        ConfigCommand::StopGray { key, name, author, .. } => record(author, "gray.stop", key, name),
+        // Each command of a batch gets its own record.
+        ConfigCommand::All(_) | ConfigCommand::Prune { .. } => return None,
     })
+}
+
+fn namespace(command: &NamespaceCommand) -> AuditRecord {
+    match command {
+        NamespaceCommand::Create { id, info, author } => {
+            record(author, "namespace.create", id, &info.name)
+        }
+        NamespaceCommand::Put { id, info, author } => {
+            record(author, "namespace.put", id, &info.name)
+        }
+        NamespaceCommand::Remove { id, author } => record(author, "namespace.remove", id, ""),
+    }
 }
 
 fn service(command: &ServiceCommand) -> Option<AuditRecord> {

@@ -8,6 +8,8 @@ mod configs;
 mod contents;
 mod describe;
 mod edit;
+mod grays;
+mod namespaces;
 mod rows;
 mod services;
 mod view;
@@ -25,6 +27,7 @@ pub use census::Census;
 pub use command::{Command, Outcome, Proposal};
 pub use configs::{ConfigCommand, Publish};
 pub use contents::{Content, Contents};
+pub use namespaces::NamespaceCommand;
 pub use services::ServiceCommand;
 pub use view::{Change, View};
 

@@ -4,7 +4,7 @@ use nacre_storage::{Frozen, codec};
 use serde::de::DeserializeOwned;
 
 use super::Fault;
-use crate::model::{Address, ConfigKey, Name, ServiceKey, Trail};
+use crate::model::{Address, ConfigKey, Name, Namespace, ServiceKey, Trail};
 
 /// The last revision given out: `u64`.
 pub const REVISION: &[u8] = b"#";
@@ -14,6 +14,10 @@ pub const HEADS: &[u8] = b"c";
 const VERSIONS: &[u8] = b"v";
 /// `String`: a large content, apart from its version so that listing history does not read it.
 const LARGE_CONTENTS: &[u8] = b"w";
+/// `(ConfigKey, Vec<Gray>)`. Each has one row in `VERSIONS`, under the id of its own head.
+pub const GRAYS: &[u8] = b"g";
+/// `(Namespace, NamespaceInfo)`.
+pub const NAMESPACES: &[u8] = b"n";
 /// `(ServiceKey, ServiceSettings)`.
 pub const SERVICES: &[u8] = b"s";
 /// `(ServiceKey, Instance)`.
@@ -42,6 +46,14 @@ pub fn version(config_id: u64, number: u64) -> Vec<u8> {
 
 pub fn large_content(config_id: u64, number: u64) -> Vec<u8> {
     [LARGE_CONTENTS, &config_id.to_be_bytes(), &number.to_be_bytes()].concat()
+}
+
+pub fn grays(key: &ConfigKey) -> Vec<u8> {
+    [GRAYS, key.as_bytes()].concat()
+}
+
+pub fn namespace(id: &Namespace) -> Vec<u8> {
+    [NAMESPACES, id.as_str().as_bytes()].concat()
 }
 
 pub fn service(key: &ServiceKey) -> Vec<u8> {

@@ -7,8 +7,10 @@ use imbl::ordmap::DiffItem;
 use nacre_storage::Tables;
 
 use super::audit::{self, AuditExtents};
-use super::{Fault, accounts, configs, rows, services};
-use crate::model::{Accounts, ConfigKey, Head, Md5, Namespace, ServiceKey, StoredService};
+use super::{Fault, accounts, configs, grays, namespaces, rows, services};
+use crate::model::{
+    Accounts, ConfigKey, Gray, Head, Namespace, NamespaceInfo, ServiceKey, StoredService,
+};
 
 #[derive(Clone, Default)]
 pub struct View {
@@ -17,6 +19,10 @@ pub struct View {
     pub deleted_configs: OrdMap<ConfigKey, Arc<Head>>,
     /// Only of namespaces that hold a config.
     pub config_counts: OrdMap<Namespace, usize>,
+    /// Only of configs that have a gray version.
+    pub grays: OrdMap<ConfigKey, Arc<[Arc<Gray>]>>,
+    /// Only those that an operator has made.
+    pub namespaces: OrdMap<Namespace, Arc<NamespaceInfo>>,
     pub services: OrdMap<ServiceKey, Arc<StoredService>>,
     pub accounts: Arc<Accounts>,
     pub audit: AuditExtents,
@@ -29,6 +35,8 @@ pub struct View {
 pub enum Change {
     /// The content differs, or the config came or went.
     Config(ConfigKey),
+    /// A gray version of the config came, changed or went.
+    Gray(ConfigKey),
     Service(ServiceKey),
 }
 
@@ -41,14 +49,12 @@ impl View {
         };
         rows::each(&tables, rows::REVISION, |revision| view.revision = revision)?;
         configs::load(&tables, &mut view)?;
+        grays::load(&tables, &mut view)?;
+        namespaces::load(&tables, &mut view)?;
         services::load(&tables, &mut view)?;
         accounts::load(&tables, &mut view)?;
         audit::load(&tables, &mut view)?;
         Ok(view)
-    }
-
-    pub fn md5(&self, key: &ConfigKey) -> Option<Md5> {
-        self.configs.get(key).map(|head| head.md5())
     }
 
     /// The head of a config that exists, or that was deleted and still has its history.
@@ -58,6 +64,7 @@ impl View {
 
     pub(super) fn changes_to(&self, next: &Self) -> Vec<Change> {
         let configs = differing(&self.configs, &next.configs).map(Change::Config);
+        let configs = configs.chain(differing(&self.grays, &next.grays).map(Change::Gray));
         configs.chain(differing(&self.services, &next.services).map(Change::Service)).collect()
     }
 }

@@ -217,16 +217,3 @@ async fn a_deletion_is_pushed_but_not_to_one_who_stopped_listening() {
     assert_eq!(client.next_push().await.json["dataId"], "kept");
     assert_eq!(client.get("kept").await, None);
 }
-
-#[tokio::test]
-async fn a_gray_request_never_touches_the_main_version() {
-    let server = Server::start().await;
-    let client = Raw::connect(&server).await;
-    client.publish("a", "main").await;
-    let beta = json!({ "dataId": "a", "group": "G", "content": "beta", "additionMap": { "betaIps": "127.0.0.1" } });
-    assert_eq!(client.call("ConfigPublishRequest", beta).await.json["errorCode"], 501);
-    let tagged = json!({ "dataId": "a", "group": "G", "tag": "blue" });
-    assert_eq!(client.call("ConfigQueryRequest", tagged.clone()).await.json["errorCode"], 300);
-    client.ok("ConfigRemoveRequest", tagged).await;
-    assert_eq!(client.get("a").await.unwrap(), "main");
-}

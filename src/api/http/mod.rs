@@ -8,6 +8,7 @@ mod cluster;
 mod config;
 mod guard;
 mod login;
+mod namespaces;
 mod params;
 mod probes;
 mod reply;
@@ -50,6 +51,9 @@ const TABLES: &[Table] = &[
     cluster::V1,
     cluster::V2_AND_V3,
     config::V1,
+    config::V2_AND_V3,
+    namespaces::V1,
+    namespaces::V2_AND_V3,
 ];
 
 pub fn routes() -> impl Iterator<Item = &'static Route> {

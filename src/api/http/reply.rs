@@ -8,7 +8,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use crate::api::json::Json;
-use crate::model::{Error, Subject};
+use crate::model::{Error, Page, Paging, Subject};
 
 pub type Response = http::Response<Full<Bytes>>;
 
@@ -36,6 +36,28 @@ pub fn json(value: &impl Serialize) -> Response {
 /// The envelope of v2 and v3.
 pub fn result(data: &impl Serialize) -> Response {
     enveloped(0, Some("success"), data)
+}
+
+/// The envelope of the v1 routes that Nacos made for its console.
+pub fn rest(data: &impl Serialize) -> Response {
+    enveloped(200, None, data)
+}
+
+pub fn page<T: Serialize>(page: Page<T>, paging: Paging) -> impl Serialize {
+    #[derive(Serialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Paged<T> {
+        total_count: usize,
+        page_number: usize,
+        pages_available: usize,
+        page_items: Vec<T>,
+    }
+    Paged {
+        total_count: page.total,
+        page_number: paging.number,
+        pages_available: page.total.div_ceil(paging.size.max(1)),
+        page_items: page.items,
+    }
 }
 
 pub fn enveloped(code: u32, message: Option<&str>, data: &impl Serialize) -> Response {
@@ -92,6 +114,7 @@ fn status_of(error: &Error) -> StatusCode {
         Error::Unsupported(_) => StatusCode::BAD_REQUEST,
         Error::Denied(_) => StatusCode::FORBIDDEN,
         Error::NotFound(..) => StatusCode::NOT_FOUND,
+        Error::Conflict(_) => StatusCode::CONFLICT,
         // Nacos answers a lost compare-and-swap with 500, and clients are written for that.
         Error::Stale | Error::Internal(_) => StatusCode::INTERNAL_SERVER_ERROR,
         Error::Overloaded(_) | Error::Unavailable(_) => StatusCode::SERVICE_UNAVAILABLE,
@@ -110,7 +133,9 @@ fn result_code(error: &Error) -> (u32, &'static str) {
         Error::Exists(Subject::Service, _) => (21007, "service already exist"),
         Error::Exists(Subject::Namespace, _) => (22002, "namespace already exist"),
         Error::NotEmpty(Subject::Service, _) => (21009, "service delete failure"),
-        Error::Exists(..) | Error::NotEmpty(..) | Error::Stale => (20005, "resource conflict"),
+        Error::Exists(..) | Error::NotEmpty(..) | Error::Stale | Error::Conflict(_) => {
+            (20005, "resource conflict")
+        }
         Error::Overloaded(_) | Error::Unavailable(_) | Error::Internal(_) => {
             (30000, "server error")
         }

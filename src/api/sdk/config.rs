@@ -1,6 +1,7 @@
 //! The config messages.
 
 use bytes::Bytes;
+use compact_str::CompactString;
 use serde::Deserialize;
 
 use super::message::{Fields, failure, push, success};
@@ -9,7 +10,7 @@ use super::request::Request;
 use super::session::Link;
 use crate::access::Caller;
 use crate::api::json::{Json, Pairs, Text};
-use crate::api::{App, draft, scalar};
+use crate::api::{App, audience, draft, scalar};
 use crate::config::Config;
 use crate::model::{ConfigKey, Error, Md5, Result, Subject};
 
@@ -44,22 +45,23 @@ impl Body<'_> {
     fn key(&self) -> Result<ConfigKey> {
         ConfigKey::new(&self.tenant, &self.group, &self.data_id)
     }
-
-    /// A tag names a gray version, and there are none.
-    fn is_for_main_version(&self) -> bool {
-        self.tag.trim().is_empty()
-    }
 }
 
 pub async fn query(app: &App, caller: &Caller, link: &Link, request: &Request) -> Result<Fields> {
-    let (key, is_main, spelling) = {
+    let (key, tag, listener) = {
         let body: Body = request.parse()?;
-        (body.key()?, body.is_for_main_version(), Spelling::of(&body.tenant))
+        (
+            body.key()?,
+            CompactString::from(body.tag.trim()),
+            link.listener(Spelling::of(&body.tenant)),
+        )
     };
-    let config = app.configs.get(caller, &key).await?.filter(|_| is_main);
+    let config = app.configs.get_for(caller, &key, &tag, || listener.audience()).await?;
     // An application's own read does not bring its listener up to date.
-    if is_main && request.header("notify").is_none_or(|flag| !flag.eq_ignore_ascii_case(b"false")) {
-        link.listener(spelling).fetched(&key, config.as_ref().map(|config| config.head.md5()));
+    if tag.is_empty()
+        && request.header("notify").is_none_or(|flag| !flag.eq_ignore_ascii_case(b"false"))
+    {
+        listener.fetched(&key, config.as_ref().map(|config| config.head.md5()));
     }
     let Some(config) = config else {
         let mut json = failure(NOT_FOUND, Error::NotFound(Subject::Config, key.to_string()));
@@ -73,9 +75,10 @@ pub async fn query(app: &App, caller: &Caller, link: &Link, request: &Request) -
 }
 
 /// No `tag`: the Go and Python SDKs declare it a boolean.
-fn encode(Config { head, content }: &Config) -> Bytes {
+fn encode(Config { head, content, gray }: &Config) -> Bytes {
     let (version, mut json) = (&head.latest, success());
-    json.raw(r#","beta":false,"md5":"#).value(&head.md5().to_string());
+    json.raw(r#","beta":"#).value(&gray.as_ref().is_some_and(|gray| gray.target.is_beta()));
+    json.raw(r#","md5":"#).value(&head.md5().to_string());
     json.raw(r#","contentType":"#).value(version.attributes.kind.name());
     json.raw(r#","lastModified":"#).value(&version.time_ms);
     json.raw(r#","encryptedDataKey":"#).value(&version.attributes.encrypted_data_key);
@@ -98,9 +101,11 @@ pub async fn publish(app: &App, caller: &Caller, request: &Request) -> Result<Fi
 pub async fn remove(app: &App, caller: &Caller, request: &Request) -> Result<Fields> {
     let body: Body = request.parse()?;
     let key = body.key()?;
-    if body.is_for_main_version() {
-        app.configs.remove(caller, key).await?;
-    }
+    match body.tag.trim() {
+        "" => app.configs.remove(caller, key).await?,
+        // Nacos takes it for the name of a gray version, and SDK users for a tag.
+        tag => app.configs.stop_tagged(caller, key, tag).await?,
+    };
     Ok(Fields::close(success()))
 }
 
@@ -108,6 +113,11 @@ pub fn listen(caller: &Caller, link: &Link, request: &Request) -> Result<Fields>
     let body: Listen = request.parse()?;
     link.count_as_listener();
     let listens = scalar::flag("listen", &body.listen)?.unwrap_or(true);
+    if let Some(tag) = request.header(audience::TAG) {
+        for spelling in [Spelling::Blank, Spelling::Named] {
+            link.listener(spelling).set_tag(String::from_utf8_lossy(tag).trim());
+        }
+    }
     let mut json = success();
     json.raw(r#","changedConfigs":["#);
     let mut separator = "";

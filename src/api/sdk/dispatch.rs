@@ -171,6 +171,7 @@ fn refusal(method: &Method, error: &Error) -> Message {
         Error::Missing(_) | Error::Invalid { .. } | Error::Exists(..) | Error::NotEmpty(..) => 400,
         Error::Denied(_) => 403,
         Error::NotFound(..) => 404,
+        Error::Conflict(_) => 409,
         Error::Stale | Error::Internal(_) => 500,
         Error::Unsupported(_) => 501,
         Error::Overloaded(_) | Error::Unavailable(_) => 503,

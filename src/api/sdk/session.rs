@@ -12,7 +12,8 @@ use tokio::time::{Instant, sleep_until, timeout};
 use super::callers::Callers;
 use super::outbox::{Spelling, Topic};
 use super::pushes::Pushes;
-use crate::api::App;
+use crate::api::json::Pairs;
+use crate::api::{App, audience};
 use crate::config::Listener;
 use crate::metrics::{self, Held};
 use crate::model::{ClientInfo, wall_ms};
@@ -95,7 +96,7 @@ impl Session {
     }
 
     /// Returns false, and changes nothing, if the connection is set up already.
-    pub(super) fn set_up(&self, claimed_ip: &str, agent: &str, app_name: &str) -> bool {
+    pub(super) fn set_up(&self, claimed_ip: &str, agent: &str, labels: &Pairs) -> bool {
         let ip =
             if claimed_ip.is_empty() { self.ip().to_string().into() } else { claimed_ip.into() };
         let info = ClientInfo {
@@ -103,11 +104,13 @@ impl Session {
             ip,
             port: self.peer.port(),
             agent: agent.into(),
-            app: app_name.into(),
+            app: labels.get("AppName").into(),
         };
+        let audience = audience::of_connection(&info, labels);
         let (info, pushes) = (Arc::new(info), Arc::new(Pushes::default()));
-        let listener =
-            |spelling| self.app.configs.listener(info.clone(), (pushes.clone(), spelling));
+        let listener = |spelling| {
+            self.app.configs.listener(info.clone(), audience.clone(), (pushes.clone(), spelling))
+        };
         let listeners = [Spelling::Blank, Spelling::Named].map(listener);
         self.link
             .set(Link {

@@ -102,8 +102,7 @@ impl Exchange {
     fn set_up(&mut self, request: &Request) -> Result<Option<Message>> {
         let setup: Setup = request.parse()?;
         let ip = String::from_utf8_lossy(request.client_ip());
-        self.owns_session |=
-            self.session.set_up(&ip, &setup.client_version, setup.labels.get("AppName"));
+        self.owns_session |= self.session.set_up(&ip, &setup.client_version, &setup.labels);
         // A client that sent no table does not know this message; one that did waits for it.
         Ok(setup.ability_table.map(|_| {
             let mut json = push(0, "internal");

@@ -96,7 +96,7 @@ fn status(error: Error) -> Status {
         Error::NotFound(..) => Code::NotFound,
         Error::Exists(..) => Code::AlreadyExists,
         Error::NotEmpty(..) => Code::FailedPrecondition,
-        Error::Stale => Code::Aborted,
+        Error::Stale | Error::Conflict(_) => Code::Aborted,
         Error::Denied(_) => Code::PermissionDenied,
         Error::Overloaded(_) => Code::ResourceExhausted,
         Error::Unavailable(_) => Code::Unavailable,

@@ -56,6 +56,14 @@ const FIELDS: &Fields = &[
     ("resource", "*"),
     ("action", "rw"),
     ("type", "file"),
+    ("ids", "1"),
+    ("revision", "1"),
+    ("grayName", "label"),
+    ("grayRuleExp", "label=value"),
+    ("namespace", "public"),
+    ("namespaceId", "public"),
+    ("namespaceName", "name"),
+    ("namespaceShowName", "name"),
 ];
 /// In everything that the walk's server holds, and in no request.
 const HIDDEN: &str = "hidden";
@@ -77,7 +85,15 @@ async fn trails(admin: &User<'_>) -> [Value; 2] {
 
 fn request_to(route: &Route, fields: &Fields) -> Request {
     let query = [route.when.as_slice(), fields].concat();
-    request(route.method.as_str(), &route.path.replace('*', "x"), &query)
+    let request = request(route.method.as_str(), &route.path.replace('*', "x"), &query);
+    match route.when.map_or(route.path.rsplit('/').next().unwrap(), |(name, _)| name) {
+        "import" => request.upload(&crate::config_http::zip(&[("G/known", "overwritten")])),
+        "clone" | "batch" if route.method == "POST" => {
+            let item = json!({ "cfgId": 1, "dataId": "known", "groupName": "G", "content": "overwritten" });
+            request.body("application/json", json!([item]).to_string())
+        }
+        _ => request,
+    }
 }
 
 #[tokio::test]

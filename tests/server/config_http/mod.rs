@@ -1,18 +1,31 @@
 //! Config and namespaces over HTTP.
 
 mod content;
+mod gray;
+mod history;
+mod namespaces;
 mod poll;
+mod search;
+mod transfer;
 
-use crate::support::Server;
+use serde_json::{Value, json};
+
+pub use transfer::zip;
+
 use crate::support::http::{Reply, Request, encode};
+use crate::support::{Server, eventually};
 
 const CONFIGS: &str = "/v1/cs/configs";
+const ADMIN: &str = "/v3/admin/cs/config";
 const MD5_OF_A: &str = "0cc175b9c0f1b6a831c399e269772661";
 
 type Fields<'a> = [(&'a str, &'a str)];
 
+/// `group` is sent under the name that it has in the generation of `path`.
 fn request(method: &str, path: &str, query: &Fields) -> Request {
-    Request::new(method, &format!("{path}?{}", encode(query)))
+    let name = |name| if name == "group" && path.starts_with("/v3/") { "groupName" } else { name };
+    let query: Vec<_> = query.iter().map(|&(field, value)| (name(field), value)).collect();
+    Request::new(method, &format!("{path}?{}", encode(&query)))
 }
 
 async fn call(server: &Server, method: &str, path: &str, query: &Fields<'_>) -> Reply {
@@ -21,7 +34,7 @@ async fn call(server: &Server, method: &str, path: &str, query: &Fields<'_>) -> 
 
 /// In the group `G`, unless `more` names another.
 fn named<'a>(data_id: &'a str, more: &Fields<'a>) -> Vec<(&'a str, &'a str)> {
-    [more, &[("dataId", data_id), ("group", "G"), ("groupName", "G")]].concat()
+    [more, &[("dataId", data_id), ("group", "G")]].concat()
 }
 
 async fn publish_with(server: &Server, data_id: &str, content: &str, more: &Fields<'_>) {
@@ -51,4 +64,27 @@ async fn remove(server: &Server, data_id: &str) {
 #[track_caller]
 fn assert_refused(reply: &Reply, status: u16, cause: &str) {
     assert!(reply.status == status && reply.text().contains(cause), "{reply:?}");
+}
+
+/// What a successful answer has in its envelope.
+#[track_caller]
+fn data(reply: Reply) -> Value {
+    let mut json = reply.json();
+    assert!(reply.status == 200 && (json["code"] == 0 || json["code"] == 200), "{reply:?}");
+    json["data"].take()
+}
+
+async fn detail(server: &Server, data_id: &str, more: &Fields<'_>) -> Value {
+    data(call(server, "GET", ADMIN, &named(data_id, more)).await)
+}
+
+/// One text field of each item.
+#[track_caller]
+fn column<'a>(items: &'a Value, field: &str) -> Vec<&'a str> {
+    let items = items.as_array().unwrap_or_else(|| panic!("no array: {items}"));
+    items.iter().map(|item| item[field].as_str().unwrap()).collect()
+}
+
+async fn post_json(server: &Server, path: &str, query: &Fields<'_>, body: Value) -> Reply {
+    request("POST", path, query).body("application/json", body.to_string()).send(server).await
 }

@@ -56,3 +56,61 @@ async fn a_bad_poll_is_refused() {
     let soon = poll("a|G|;").header("long-pulling-timeout", "soon");
     assert_refused(&soon.send(&server).await, 400, "'Long-Pulling-Timeout' must be");
 }
+
+/// By address, the MD5 that the listeners of a config hold.
+pub async fn listeners(server: &Server, data_id: &str) -> Value {
+    let reply = call(server, "GET", "/v1/cs/configs/listener", &named(data_id, &[])).await;
+    reply.json()["lisentersGroupkeyStatus"].take()
+}
+
+pub async fn until_heard(server: &Server, data_id: &str) {
+    eventually("a listener", async || {
+        (listeners(server, data_id).await != json!({})).then_some(())
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn shutdown_answers_the_polls_that_wait() {
+    let mut server = Server::start().await;
+    let waiting = tokio::spawn(poll("a|G|;").try_send(server.address));
+    until_heard(&server, "a").await;
+    assert!(server.stop().await.success());
+    let reply = waiting.await.unwrap().unwrap();
+    assert_eq!((reply.status, reply.text()), (200, ""));
+    assert!(!server.log().contains("slow connections"));
+}
+
+#[tokio::test]
+async fn listeners_of_both_protocols_are_listed_until_they_leave() {
+    let server = Server::start().await;
+    publish(&server, "a", "a").await;
+    let mut sdk = Raw::connect(&server).await;
+    let entry = json!({ "dataId": "a", "group": "G", "md5": MD5_OF_A });
+    sdk.ok("ConfigBatchListenRequest", json!({ "configListenContexts": [entry] })).await;
+    let of_a = data(call(&server, "GET", "/v3/admin/cs/config/listener", &named("a", &[])).await);
+    let held: Vec<_> = of_a["listenersStatus"].as_object().unwrap().values().collect();
+    assert_eq!((&of_a["queryType"], held), (&json!("config"), vec![&json!(MD5_OF_A)]));
+    publish(&server, "a", "b").await;
+    assert_eq!(sdk.next_push().await.json["dataId"], "a");
+
+    let waiting = tokio::spawn(poll("c|G||dev;b|G|;").try_send(server.address));
+    until_heard(&server, "b").await;
+    let ip = listeners(&server, "b").await.as_object().unwrap().keys().next().unwrap().clone();
+    let everywhere =
+        call(&server, "GET", "/v1/cs/listener", &[("ip", &ip), ("all", "true")]).await.json();
+    assert_eq!(
+        ["b+G", "c+G+dev"].map(|name| &everywhere["lisentersGroupkeyStatus"][name]),
+        ["", ""]
+    );
+    let in_dev =
+        call(&server, "GET", "/v3/admin/cs/listener", &[("ip", &ip), ("namespaceId", "dev")]).await;
+    assert_eq!(data(in_dev)["listenersStatus"], json!({ "c+G+dev": "" }));
+    assert_refused(&call(&server, "GET", "/v1/cs/listener", &[]).await, 400, "'ip' is required");
+
+    waiting.abort();
+    eventually("the poll to end", async || {
+        (listeners(&server, "b").await == json!({})).then_some(())
+    })
+    .await;
+}

@@ -45,6 +45,13 @@ impl Request {
         self.body("application/x-www-form-urlencoded", encode(fields))
     }
 
+    /// As the part `file` of a multipart body.
+    pub fn upload(self, file: &[u8]) -> Self {
+        let head =
+            b"--cut\r\nContent-Disposition: form-data; name=\"file\"; filename=\"a.zip\"\r\n\r\n";
+        self.body("multipart/form-data; boundary=cut", [head, file, b"\r\n--cut--\r\n"].concat())
+    }
+
     pub async fn send(self, server: &Server) -> Reply {
         within("an HTTP reply", self.try_send(server.address)).await.unwrap()
     }

@@ -40,7 +40,8 @@ pub async fn listen(app: &App, call: &Call) -> Result<Response> {
     let entries = entries(call)?;
     let timeout_ms = scalar::integer(TIMEOUT, call.header(TIMEOUT))?;
     let news = Arc::new(Notify::new());
-    let listener = app.configs.listener(Arc::new(client(call)), news.clone());
+    let listener =
+        app.configs.listener(Arc::new(client(call)), super::audience(call), news.clone());
     let mut changed = Vec::new();
     for entry in &entries {
         if listener.listen(&call.caller, &entry.key, entry.held)? {
@@ -102,7 +103,7 @@ fn client(call: &Call) -> ClientInfo {
     ClientInfo {
         ip: call.caller.ip().to_string().into(),
         agent: call.header("user-agent").into(),
-        app: call.header("Client-AppName").into(),
+        app: call.header(super::APP_HEADER).into(),
         ..ClientInfo::default()
     }
 }

@@ -1,0 +1,78 @@
+//! Who listens to what.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::Configs;
+use super::listeners::{Listeners, Party};
+use crate::access::{Action, Caller, Resource};
+use crate::model::{ClientInfo, ConfigKey, Map, Md5, Result};
+use crate::state::State;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Listening {
+    pub key: ConfigKey,
+    pub client: Arc<ClientInfo>,
+    /// `None` where the client holds no content.
+    pub held: Option<Md5>,
+    /// Whether that is the version meant for it.
+    pub is_current: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+enum Question {
+    Config(ConfigKey),
+    Ip(String),
+}
+
+impl Configs {
+    pub async fn listeners_of(&self, caller: &Caller, key: &ConfigKey) -> Result<Vec<Listening>> {
+        caller.require(Action::Read, Resource::Config(key))?;
+        self.census(Question::Config(key.clone())).await
+    }
+
+    /// What the clients at an address listen to, of the configs that the caller may read.
+    pub async fn listeners_at(&self, caller: &Caller, ip: &str) -> Result<Vec<Listening>> {
+        let mut all = self.census(Question::Ip(ip.to_owned())).await?;
+        all.retain(|listening| caller.may(Action::Read, Resource::Config(&listening.key)));
+        Ok(all)
+    }
+
+    async fn census(&self, question: Question) -> Result<Vec<Listening>> {
+        let listeners = self.listeners.clone();
+        let mut all = self.off_thread(move |state| Ok(listeners.answer(state, &question))).await?;
+        all.sort_by(|a, b| {
+            (&a.key, &a.client.ip, a.client.port).cmp(&(&b.key, &b.client.ip, b.client.port))
+        });
+        Ok(all)
+    }
+}
+
+impl Listeners {
+    fn answer(&self, state: &State, question: &Question) -> Vec<Listening> {
+        let mut all = Vec::new();
+        let mut note = |key: &ConfigKey, parties: &Map<u64, Arc<Party>>, ip: Option<&str>| {
+            for party in parties.values().filter(|party| ip.is_none_or(|ip| party.client.ip == ip))
+            {
+                let Some(held) = party.held.lock().get(key).copied() else { continue };
+                let (key, client) = (key.clone(), party.client.clone());
+                all.push(Listening {
+                    is_current: held == party.due(state, &key),
+                    key,
+                    client,
+                    held,
+                });
+            }
+        };
+        match question {
+            Question::Config(key) => {
+                self.by_key.get(key).iter().for_each(|parties| note(key, parties, None))
+            }
+            Question::Ip(ip) => {
+                self.by_key.iter().for_each(|entry| note(entry.key(), &entry, Some(ip)))
+            }
+        }
+        all
+    }
+}
