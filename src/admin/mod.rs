@@ -2,4 +2,5 @@
 
 pub mod backup;
 pub mod cluster;
+pub mod connections;
 pub mod namespaces;

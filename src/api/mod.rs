@@ -20,6 +20,7 @@ pub use intake::Intake;
 
 use crate::access::Access;
 use crate::admin::backup::Backups;
+use crate::admin::connections::Connections;
 use crate::admin::namespaces::Namespaces;
 use crate::cluster::Cluster;
 use crate::config::Configs;
@@ -32,6 +33,7 @@ pub struct App {
     pub configs: Configs,
     pub naming: Naming,
     pub namespaces: Namespaces,
+    pub connections: Connections,
     pub backups: Backups,
     pub cluster: Arc<Cluster>,
     pub limits: Limits,

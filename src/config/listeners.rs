@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use parking_lot::Mutex;
 
 use super::Configs;
+use super::doubts::Doubts;
 use crate::access::{Action, Caller, Resource};
 use crate::model::{Audience, ClientInfo, ConfigKey, Limits, Map, Md5, Result, SharedMap};
 use crate::state::State;
@@ -25,11 +26,44 @@ pub(super) struct Party {
     pub client: Arc<ClientInfo>,
     sink: Box<dyn ConfigSink>,
     audience: Mutex<Audience>,
+    held: Mutex<Map<ConfigKey, Held>>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Held {
     /// `None` where the client holds no content.
-    pub held: Mutex<Map<ConfigKey, Option<Md5>>>,
+    md5: Option<Md5>,
+    /// It may be newer than what this node has.
+    is_in_doubt: bool,
 }
 
 impl Party {
+    fn held(&self, key: &ConfigKey) -> Option<Held> {
+        self.held.lock().get(key).copied()
+    }
+
+    /// `None` if it does not listen to that config.
+    pub fn md5(&self, key: &ConfigKey) -> Option<Option<Md5>> {
+        self.held(key).map(|held| held.md5)
+    }
+
+    pub fn is_in_doubt(&self, key: &ConfigKey) -> bool {
+        self.held(key).is_some_and(|held| held.is_in_doubt)
+    }
+
+    pub fn clear_doubt(&self, state: &State, key: &ConfigKey, unless: impl FnOnce() -> bool) {
+        if let Some(held) = self.held.lock().get_mut(key) {
+            held.is_in_doubt &= unless();
+        }
+        if self.is_behind(state, key) {
+            self.sink.changed(key);
+        }
+    }
+
+    fn is_behind(&self, state: &State, key: &ConfigKey) -> bool {
+        self.held(key).is_some_and(|held| !held.is_in_doubt && held.md5 != self.due(state, key))
+    }
+
     /// The MD5 of the version that this client should hold.
     pub fn due(&self, state: &State, key: &ConfigKey) -> Option<Md5> {
         state.view().served(key, || self.audience.lock().clone()).map(|(head, _)| head.md5())
@@ -39,7 +73,10 @@ impl Party {
 impl Listeners {
     pub fn tell(&self, key: &ConfigKey) {
         if let Some(parties) = self.by_key.get(key) {
-            parties.values().for_each(|party| party.sink.changed(key));
+            parties
+                .values()
+                .filter(|party| !party.is_in_doubt(key))
+                .for_each(|party| party.sink.changed(key));
         }
     }
 
@@ -56,6 +93,7 @@ pub struct Listener {
     id: u64,
     party: Arc<Party>,
     listeners: Arc<Listeners>,
+    doubts: Arc<Doubts>,
     state: Arc<State>,
     limits: Limits,
 }
@@ -76,6 +114,7 @@ impl Configs {
                 held: Mutex::default(),
             }),
             listeners: self.listeners.clone(),
+            doubts: self.doubts.clone(),
             state: self.state.clone(),
             limits: self.limits,
         }
@@ -83,15 +122,23 @@ impl Configs {
 }
 
 impl Listener {
-    /// Returns whether the config differs from what the client holds.
-    pub fn listen(&self, caller: &Caller, key: &ConfigKey, held: Option<Md5>) -> Result<bool> {
+    /// Returns whether the client is known to be behind. In a cluster that can take a moment to find out, and the sink
+    /// is told then.
+    pub fn listen(&self, caller: &Caller, key: &ConfigKey, md5: Option<Md5>) -> Result<bool> {
         caller.require(Action::Read, Resource::Config(key))?;
-        // Join before comparing, or a change in between would reach nobody.
+        // Join before the comparison that counts, or a change in between would reach nobody.
         let is_new = {
             let mut all = self.party.held.lock();
-            let count = all.len() + usize::from(!all.contains_key(key));
-            self.limits.check_per_connection("listeners", count)?;
-            all.insert(key.clone(), held).is_none()
+            let before = all.get(key).copied();
+            self.limits
+                .check_per_connection("listeners", all.len() + usize::from(before.is_none()))?;
+            let is_in_doubt = self.doubts.can_be_behind()
+                && before != Some(Held { md5, is_in_doubt: false })
+                && md5 != self.party.due(&self.state, key);
+            if is_in_doubt {
+                self.doubts.raise(self.id, &self.party, key);
+            }
+            all.insert(key.clone(), Held { md5, is_in_doubt }).is_none()
         };
         if is_new {
             self.listeners
@@ -100,7 +147,11 @@ impl Listener {
                 .or_default()
                 .insert(self.id, self.party.clone());
         }
-        Ok(self.party.due(&self.state, key) != held)
+        Ok(self.is_behind(key))
+    }
+
+    pub fn is_in_doubt(&self, key: &ConfigKey) -> bool {
+        self.party.is_in_doubt(key)
     }
 
     /// Reads must be made for this audience, or the client would be told of a difference for ever.
@@ -120,20 +171,17 @@ impl Listener {
     /// Notes what the client was just given, if it listens to that config.
     pub fn fetched(&self, key: &ConfigKey, md5: Option<Md5>) {
         if let Some(held) = self.party.held.lock().get_mut(key) {
-            *held = md5;
+            held.md5 = md5;
         }
     }
 
+    /// Whether notices of this config may go to the client.
     pub fn listens_to(&self, key: &ConfigKey) -> bool {
-        self.party.held.lock().contains_key(key)
+        self.party.held(key).is_some_and(|held| !held.is_in_doubt)
     }
 
     pub fn is_behind(&self, key: &ConfigKey) -> bool {
-        self.party
-            .held
-            .lock()
-            .get(key)
-            .is_some_and(|&held| held != self.party.due(&self.state, key))
+        self.party.is_behind(&self.state, key)
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod archive;
 mod census;
+mod doubts;
 mod gray;
 mod history;
 mod listeners;
@@ -15,7 +16,7 @@ use std::sync::Arc;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 pub use archive::{Layout, METADATA, Refused};
-pub use census::Listening;
+pub use census::{Census, Listening};
 pub use history::{Record, Retention};
 pub use listeners::{ConfigSink, Listener};
 pub use search::{Found, Query};
@@ -27,6 +28,7 @@ use crate::cluster::Cluster;
 use crate::metrics;
 use crate::model::{Audience, ConfigKey, Error, Gray, Head, Limits, Result};
 use crate::state::{Change, Content, Contents, State, View};
+use doubts::Doubts;
 use listeners::Listeners;
 
 /// How many content searches, exports, imports and clones run at once. The others wait their turn.
@@ -36,6 +38,7 @@ pub struct Configs {
     state: Arc<State>,
     cluster: Arc<Cluster>,
     listeners: Arc<Listeners>,
+    doubts: Arc<Doubts>,
     long_jobs: Arc<Semaphore>,
     limits: Limits,
     retention: Retention,
@@ -63,8 +66,10 @@ impl Configs {
                 to_tell.tell(key);
             }
         });
+        census::answer_peers(&cluster, &state, &listeners);
+        let doubts = Arc::new(Doubts::new(cluster.clone(), state.clone()));
         let long_jobs = Arc::new(Semaphore::new(LONG_JOBS));
-        Self { state, cluster, listeners, long_jobs, limits, retention }
+        Self { state, cluster, listeners, doubts, long_jobs, limits, retention }
     }
 
     pub fn count(&self) -> usize {

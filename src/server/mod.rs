@@ -22,6 +22,7 @@ use tokio_util::task::TaskTracker;
 
 use crate::access::Access;
 use crate::admin::backup::Backups;
+use crate::admin::connections::Connections;
 use crate::admin::namespaces::Namespaces;
 use crate::api::http::Http;
 use crate::api::{App, Intake, grpc};
@@ -106,6 +107,7 @@ async fn load(settings: &Settings, stopping: CancellationToken) -> Result<(Store
             configs,
             naming,
             namespaces,
+            connections: Connections::new(cluster.clone()),
             backups,
             cluster,
             limits,

@@ -13,6 +13,7 @@ mod params;
 mod probes;
 mod reply;
 mod router;
+mod server;
 
 use std::convert::Infallible;
 use std::net::SocketAddr;
@@ -54,6 +55,8 @@ const TABLES: &[Table] = &[
     config::V2_AND_V3,
     namespaces::V1,
     namespaces::V2_AND_V3,
+    server::V1,
+    server::V3,
 ];
 
 pub fn routes() -> impl Iterator<Item = &'static Route> {

@@ -56,11 +56,14 @@ pub async fn query(app: &App, caller: &Caller, link: &Link, request: &Request) -
             link.listener(Spelling::of(&body.tenant)),
         )
     };
+    let for_listener = request.header("notify").map(|flag| !flag.eq_ignore_ascii_case(b"false"));
+    // The notice came from another node, which may be further on.
+    if for_listener == Some(true) && !listener.listens_to(&key) {
+        Box::pin(app.cluster.catch_up()).await?;
+    }
     let config = app.configs.get_for(caller, &key, &tag, || listener.audience()).await?;
     // An application's own read does not bring its listener up to date.
-    if tag.is_empty()
-        && request.header("notify").is_none_or(|flag| !flag.eq_ignore_ascii_case(b"false"))
-    {
+    if tag.is_empty() && for_listener != Some(false) {
         listener.fetched(&key, config.as_ref().map(|config| config.head.md5()));
     }
     let Some(config) = config else {

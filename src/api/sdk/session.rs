@@ -12,6 +12,7 @@ use tokio::time::{Instant, sleep_until, timeout};
 use super::callers::Callers;
 use super::outbox::{Spelling, Topic};
 use super::pushes::Pushes;
+use crate::admin::connections::Listed;
 use crate::api::json::Pairs;
 use crate::api::{App, audience};
 use crate::config::Listener;
@@ -34,7 +35,7 @@ pub struct Session {
     link: SetOnce<Link>,
     last_heard: Mutex<Instant>,
     long_calls: AtomicUsize,
-    closed: Notify,
+    closed: Arc<Notify>,
 }
 
 /// What a connection owns once it is set up. All of it goes when the session is dropped.
@@ -43,6 +44,7 @@ pub(super) struct Link {
     pub pushes: Arc<Pushes>,
     pub callers: Callers,
     listeners: [Listener; 2],
+    _listed: Listed,
     _counted: Held,
     counted_as_listener: OnceLock<Held>,
 }
@@ -66,7 +68,7 @@ impl Session {
             link: SetOnce::new(),
             last_heard: Mutex::new(Instant::now()),
             long_calls: AtomicUsize::new(0),
-            closed: Notify::new(),
+            closed: Arc::default(),
         }
     }
 
@@ -97,6 +99,9 @@ impl Session {
 
     /// Returns false, and changes nothing, if the connection is set up already.
     pub(super) fn set_up(&self, claimed_ip: &str, agent: &str, labels: &Pairs) -> bool {
+        if self.link.initialized() {
+            return false;
+        }
         let ip =
             if claimed_ip.is_empty() { self.ip().to_string().into() } else { claimed_ip.into() };
         let info = ClientInfo {
@@ -114,6 +119,7 @@ impl Session {
         let listeners = [Spelling::Blank, Spelling::Named].map(listener);
         self.link
             .set(Link {
+                _listed: self.app.connections.add(info.clone(), self.closed.clone()),
                 naming: self.app.naming.client(info, pushes.clone()),
                 pushes,
                 callers: Callers::default(),

@@ -18,6 +18,10 @@ use crate::support::within;
 
 const OPEN: &[&str] = &[
     "GET /serverlist",
+    "GET /v1/console/server/state",
+    "GET /v1/cs/health",
+    "GET /v3/console/server/state",
+    "GET /v3/admin/core/state",
     "POST /v1/auth/login",
     "POST /v1/auth/users/login",
     "POST /v1/auth/users/admin",
@@ -27,7 +31,7 @@ const OPEN: &[&str] = &[
 /// They only read, though they are no GET.
 const READING_POSTS: &[&str] = &["/v1/cs/configs/listener"];
 /// Even reading these takes an administrator.
-const ADMIN_PATHS: &[&str] = &["/auth/", "/audit", "/core/cluster/"];
+const ADMIN_PATHS: &[&str] = &["/auth/", "/audit", "/core/cluster/", "/core/loader/"];
 const READING_REQUESTS: &[&str] = &[
     "ConfigQueryRequest",
     "ConfigBatchListenRequest",
@@ -57,6 +61,8 @@ const FIELDS: &Fields = &[
     ("action", "rw"),
     ("type", "file"),
     ("ids", "1"),
+    ("count", "0"),
+    ("connectionId", "none"),
     ("revision", "1"),
     ("grayName", "label"),
     ("grayRuleExp", "label=value"),

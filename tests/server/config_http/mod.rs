@@ -1,11 +1,13 @@
 //! Config and namespaces over HTTP.
 
+mod cluster;
 mod content;
 mod gray;
 mod history;
 mod namespaces;
 mod poll;
 mod search;
+mod server;
 mod transfer;
 
 use serde_json::{Value, json};

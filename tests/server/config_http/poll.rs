@@ -38,6 +38,9 @@ async fn a_held_poll_hears_of_a_change_made_over_grpc() {
 #[tokio::test]
 async fn without_a_change_the_answer_is_empty() {
     let server = Server::start().await;
+    let short = Request::new("POST", "/v1/cs/configs/listener");
+    let short = short.form(&[("Listening-Configs", "b\x02G\x02x\x01")]).send(&server).await;
+    assert_eq!(short.headers["probe-modify-response-new"], "b%02G%01");
     let at_once = poll("a|G|;").header("long-pulling-timeout-no-hangup", "true");
     let in_time = poll("a|G|;").header("long-pulling-timeout", "1");
     for request in [at_once, in_time] {

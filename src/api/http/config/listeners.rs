@@ -8,7 +8,8 @@ use super::shapes::Shapes;
 use super::{Generation, key, namespace};
 use crate::api::App;
 use crate::api::http::{Call, Response, reply};
-use crate::config::Listening;
+use crate::cluster::name_of;
+use crate::config::{Census, Listening};
 use crate::model::Result;
 
 pub async fn of_config(app: &App, call: &Call) -> Result<Response> {
@@ -19,7 +20,7 @@ pub async fn of_config(app: &App, call: &Call) -> Result<Response> {
 pub async fn at_ip(app: &App, call: &Call) -> Result<Response> {
     let (namespace, everywhere) = (namespace(call)?, call.params.flag("all")?.unwrap_or(false));
     let mut all = app.configs.listeners_at(&call.caller, &call.params.required("ip")?).await?;
-    all.retain(|listening| {
+    all.listeners.retain(|listening| {
         (everywhere && namespace.is_default()) || listening.key.namespace() == namespace
     });
     let shapes = Shapes::of(call);
@@ -31,18 +32,21 @@ pub async fn at_ip(app: &App, call: &Call) -> Result<Response> {
 fn report(
     call: &Call,
     kind: &str,
-    mut all: Vec<Listening>,
+    Census { listeners: mut all, silent }: Census,
     name: impl Fn(&Listening) -> String,
 ) -> Response {
     // Several clients can share an address. One that is behind must not hide behind the others.
     all.sort_by_key(|listening| !listening.is_current);
     let md5 = |listening: &Listening| listening.held.map(|md5| md5.to_string()).unwrap_or_default();
     let status = BTreeMap::from_iter(all.iter().map(|listening| (name(listening), md5(listening))));
+    let silent = Vec::from_iter(silent.into_iter().map(name_of));
     match Generation::of(call) {
         // The misspelling is Nacos's.
-        Generation::V1 => {
-            reply::json(&json!({ "collectStatus": 200, "lisentersGroupkeyStatus": status }))
-        }
-        _ => reply::result(&json!({ "queryType": kind, "listenersStatus": status })),
+        Generation::V1 => reply::json(
+            &json!({ "collectStatus": 200, "lisentersGroupkeyStatus": status, "silentNodes": silent }),
+        ),
+        _ => reply::result(
+            &json!({ "queryType": kind, "listenersStatus": status, "silentNodes": silent }),
+        ),
     }
 }

@@ -22,6 +22,8 @@ const MOST_ENTRIES: usize = 10_000;
 const MARGIN_MS: i64 = 500;
 const SHORTEST_HOLD_MS: i64 = 10_000;
 const LONGEST_HOLD_MS: i64 = 600_000;
+/// A poll that wants its answer at once still waits this long for the node to find out which of them is behind.
+const DOUBT_HOLD_MS: i64 = 2_000;
 
 struct Entry {
     key: ConfigKey,
@@ -49,9 +51,14 @@ pub async fn listen(app: &App, call: &Call) -> Result<Response> {
         }
     }
 
-    let Some(timeout_ms) = timeout_ms else { return short_answer(&changed) };
-    if !call.header("Long-Pulling-Timeout-No-Hangup").eq_ignore_ascii_case("true") {
-        let hold_ms = timeout_ms.saturating_sub(MARGIN_MS).clamp(SHORTEST_HOLD_MS, LONGEST_HOLD_MS);
+    let may_hang = !call.header("Long-Pulling-Timeout-No-Hangup").eq_ignore_ascii_case("true");
+    let hold_ms = match timeout_ms.filter(|_| may_hang) {
+        Some(ms) => Some(ms.saturating_sub(MARGIN_MS).clamp(SHORTEST_HOLD_MS, LONGEST_HOLD_MS)),
+        None => {
+            entries.iter().any(|entry| listener.is_in_doubt(&entry.key)).then_some(DOUBT_HOLD_MS)
+        }
+    };
+    if let Some(hold_ms) = hold_ms {
         let change = async {
             while changed.is_empty() {
                 news.notified().await;
@@ -69,7 +76,7 @@ pub async fn listen(app: &App, call: &Call) -> Result<Response> {
             () = app.stopping.cancelled() => {}
         }
     }
-    Ok(answer(&changed))
+    if timeout_ms.is_some() { Ok(answer(&changed)) } else { short_answer(&changed) }
 }
 
 fn entries(call: &Call) -> Result<Vec<Entry>> {
