@@ -7,47 +7,46 @@ use parking_lot::Mutex;
 use smallvec::SmallVec;
 
 use super::registry::Registry;
-use super::service::Holder;
 use super::subscribers::{ClientId, Subscriber};
-use super::{Answer, Filter, Interest, Naming, ServiceSink};
+use super::{Answer, Filter, Holder, Interest, Naming, ServiceSink};
 use crate::access::{Action, Caller, Resource};
-use crate::model::{Address, ClientInfo, Instance, Kind, Limits, Map, Result, ServiceKey, Set};
+use crate::model::{
+    Address, ClientInfo, Instance, Kind, Limits, Map, Result, ServiceKey, Set, SharedMap,
+};
+
+pub(super) type Clients = SharedMap<ClientId, Arc<Holdings>>;
+
+pub(super) struct Holdings {
+    pub info: Arc<ClientInfo>,
+    pub registered: Mutex<Registered>,
+    pub interests: Mutex<Set<Interest>>,
+}
+
+#[derive(Default)]
+pub(super) struct Registered {
+    /// The sorted addresses that the client holds in each service.
+    pub addresses: Map<ServiceKey, SmallVec<[Address; 1]>>,
+    count: usize,
+}
 
 /// Dropping it removes its instances and ends its subscriptions.
 pub struct Client {
     id: ClientId,
-    info: Arc<ClientInfo>,
+    holdings: Arc<Holdings>,
     sink: Arc<dyn ServiceSink>,
     registry: Arc<Registry>,
+    clients: Arc<Clients>,
     limits: Limits,
-    /// The sorted addresses that it holds in each service.
-    registered: Mutex<Map<ServiceKey, SmallVec<[Address; 1]>>>,
-    interests: Mutex<Set<Interest>>,
 }
 
 impl Naming {
     pub fn client(&self, info: Arc<ClientInfo>, sink: Arc<dyn ServiceSink>) -> Client {
         static LAST_ID: AtomicU64 = AtomicU64::new(0);
-        let (registered, interests) = Default::default();
-        let (id, registry) = (LAST_ID.fetch_add(1, Relaxed), self.registry.clone());
-        Client { id, info, sink, registry, limits: self.limits, registered, interests }
-    }
-
-    /// The clients of this node that subscribe to a service.
-    pub fn subscribers(
-        &self,
-        caller: &Caller,
-        key: &ServiceKey,
-    ) -> Result<Vec<(Arc<ClientInfo>, super::Clusters)>> {
-        caller.require(Action::Read, Resource::Service(key))?;
-        let list = |service: &super::service::Service| {
-            service
-                .subscribers
-                .iter()
-                .map(|(client, clusters)| (client.clone(), clusters.clone()))
-                .collect()
-        };
-        Ok(self.registry.read(key, list).unwrap_or_default())
+        let (id, (registered, interests)) = (LAST_ID.fetch_add(1, Relaxed), Default::default());
+        let holdings = Arc::new(Holdings { info, registered, interests });
+        self.clients.insert(id, holdings.clone());
+        let (registry, clients) = (self.registry.clone(), self.clients.clone());
+        Client { id, holdings, sink, registry, clients, limits: self.limits }
     }
 }
 
@@ -66,22 +65,25 @@ impl Client {
         addresses.sort_unstable();
         addresses.dedup();
 
-        let mut registered = self.registered.lock();
-        self.registry.update(&key, |service| {
+        let mut registered = self.holdings.registered.lock();
+        let earlier = registered.addresses.get(&key).map_or(&[][..], |earlier| earlier);
+        let count = registered.count - earlier.len() + addresses.len();
+        self.limits.check_per_connection("instances", count)?;
+        let shared_key = self.registry.update(&key, |service| {
             service.admit(&key, Kind::Ephemeral)?;
-            let earlier = registered.get(&key).into_iter().flatten();
-            for address in earlier.filter(|address| addresses.binary_search(address).is_err()) {
-                service.release(self.holder(), address);
+            for instance in instances {
+                service.claims.register(self.holder(), Arc::new(instance));
             }
-            instances
-                .into_iter()
-                .for_each(|instance| service.claim(self.holder(), Arc::new(instance)));
-            Result::<()>::Ok(())
+            for address in earlier.iter().filter(|it| addresses.binary_search(it).is_err()) {
+                service.claims.deregister(self.holder(), address);
+            }
+            Result::<_>::Ok(service.key().clone())
         })?;
+        registered.count = count;
         if addresses.is_empty() {
-            registered.remove(&key);
+            registered.addresses.remove(&key);
         } else {
-            registered.insert(key, addresses);
+            registered.addresses.insert(shared_key, addresses);
         }
         Ok(())
     }
@@ -89,21 +91,29 @@ impl Client {
     /// The rest of a batch stays, and so does another client's claim on the same address.
     pub fn deregister(&self, caller: &Caller, key: &ServiceKey, address: &Address) -> Result<()> {
         caller.require(Action::Write, Resource::Service(key))?;
-        let mut registered = self.registered.lock();
-        let Some(addresses) = registered.get_mut(key) else { return Ok(()) };
-        let Ok(place) = addresses.binary_search(address) else { return Ok(()) };
-        addresses.remove(place);
-        if addresses.is_empty() {
-            registered.remove(key);
+        let Registered { addresses, count } = &mut *self.holdings.registered.lock();
+        if let Some(held) = addresses.get_mut(key)
+            && let Ok(place) = held.binary_search(address)
+        {
+            held.remove(place);
+            *count -= 1;
+            if held.is_empty() {
+                addresses.remove(key);
+            }
         }
-        self.registry.update(key, |service| service.release(self.holder(), address));
+        // Also when it holds nothing: it may have registered the address on a node that has gone since.
+        self.registry.update(key, |service| service.claims.deregister(self.holder(), address));
         Ok(())
     }
 
     pub fn subscribe(&self, caller: &Caller, interest: &Interest) -> Result<Answer> {
         caller.require(Action::Read, Resource::Service(&interest.service))?;
-        self.interests.lock().insert(interest.clone());
-        let subscriber = Subscriber { client: self.info.clone(), sink: self.sink.clone() };
+        let mut interests = self.holdings.interests.lock();
+        let count = interests.len() + usize::from(!interests.contains(interest));
+        self.limits.check_per_connection("subscriptions", count)?;
+        interests.insert(interest.clone());
+        drop(interests);
+        let subscriber = Subscriber { client: self.holdings.info.clone(), sink: self.sink.clone() };
         Ok(self.registry.update(&interest.service, |service| {
             service.subscribers.add(self.id, interest, subscriber);
             service.answer(&filter_of(interest), self.registry.now_ms())
@@ -111,7 +121,7 @@ impl Client {
     }
 
     pub fn unsubscribe(&self, caller: &Caller, interest: &Interest) -> Result<Answer> {
-        self.interests.lock().remove(interest);
+        self.holdings.interests.lock().remove(interest);
         self.leave(interest);
         caller.require(Action::Read, Resource::Service(&interest.service))?;
         Ok(self.registry.answer(&interest.service, &filter_of(interest)))
@@ -142,13 +152,14 @@ fn filter_of(interest: &Interest) -> Filter {
 
 impl Drop for Client {
     fn drop(&mut self) {
+        self.clients.remove(&self.id);
         if self.registry.is_frozen() {
             return;
         }
-        self.interests.lock().iter().for_each(|interest| self.leave(interest));
-        for (key, addresses) in self.registered.lock().iter() {
+        self.holdings.interests.lock().iter().for_each(|interest| self.leave(interest));
+        for (key, addresses) in &self.holdings.registered.lock().addresses {
             self.registry.update(key, |service| {
-                addresses.iter().for_each(|address| service.release(self.holder(), address))
+                addresses.iter().for_each(|address| service.claims.release(self.holder(), address))
             });
         }
     }

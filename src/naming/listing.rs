@@ -44,6 +44,8 @@ pub struct Filter {
 pub struct Host {
     pub instance: Arc<Instance>,
     pub kind: Kind,
+    /// Of an ephemeral instance. A change of origin alone makes no new listing.
+    pub origin: Option<super::Origin>,
 }
 
 #[derive(Clone, Copy)]
@@ -112,7 +114,7 @@ mod tests {
                     enabled,
                     ..Instance::at(Address::new("127.0.0.1", port).unwrap())
                 };
-                Host { instance: Arc::new(instance), kind: Kind::Ephemeral }
+                Host { instance: Arc::new(instance), kind: Kind::Ephemeral, origin: None }
             },
         );
         let settings = ServiceSettings { protect_threshold, ..Default::default() };

@@ -1,17 +1,28 @@
 //! The service registry and the operations on it.
 
+mod beats;
+mod by_host;
+mod claim;
+mod claims;
 mod client;
 mod listing;
+mod local;
+mod lookups;
 mod namespaces;
+mod pulse;
 mod registry;
 mod service;
 mod subscribers;
+mod timers;
 
 use std::sync::Arc;
 use std::time::Instant;
 
+pub use claim::{Holder, Origin};
 pub use client::Client;
 pub use listing::{Answer, Clusters, Filter, Host, Listing, Protocol};
+pub use lookups::{ClientReport, Publisher};
+pub use pulse::Pulse;
 pub use subscribers::{Interest, ServiceSink};
 
 use crate::access::{Action, Caller, Resource};
@@ -22,13 +33,15 @@ use registry::Registry;
 
 pub struct Naming {
     registry: Arc<Registry>,
+    clients: Arc<client::Clients>,
     cluster: Arc<Cluster>,
     limits: Limits,
 }
 
 impl Naming {
     pub fn new(state: &Arc<State>, cluster: Arc<Cluster>, limits: Limits) -> Self {
-        let registry = Arc::new(Registry::new(cluster.clock().clone()));
+        let run = claim::Run { node: cluster.node_id(), id: cluster.members().borrow().run };
+        let registry = Arc::new(Registry::new(local::Local::new(run, cluster.clock().clone())));
         let (mirror, source) = (registry.clone(), Arc::downgrade(state));
         let follow = move |key: &ServiceKey| {
             // Read under the service's lock, so that an older view never overwrites a newer one.
@@ -45,7 +58,7 @@ impl Naming {
             }
         });
         state.view().services.keys().for_each(follow);
-        Self { registry, cluster, limits }
+        Self { registry, clients: Arc::default(), cluster, limits }
     }
 
     /// An unknown service has no hosts, and asking does not create it.
@@ -98,6 +111,15 @@ impl Naming {
 
     async fn propose(&self, command: ServiceCommand) -> Result<()> {
         self.cluster.propose(Command::Service(command)).await.map(drop)
+    }
+
+    /// Runs the heartbeat timers, for as long as it is polled.
+    pub async fn keep_time(&self) {
+        loop {
+            let before = Instant::now();
+            tokio::time::sleep(timers::TICK).await;
+            self.registry.advance(before.elapsed());
+        }
     }
 
     /// Forgets the services that have been empty for a while.

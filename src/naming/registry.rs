@@ -8,9 +8,10 @@ use std::time::{Duration, Instant};
 use dashmap::Entry;
 use parking_lot::{Mutex, RwLock, RwLockReadGuard};
 
+use super::local::Local;
 use super::service::Service;
 use super::{Answer, Filter};
-use crate::model::{Clock, ServiceKey, SharedMap};
+use crate::model::{ServiceKey, SharedMap};
 
 /// As in Nacos, a service stays in the directory for a while after its last instance has gone.
 const LINGER: Duration = Duration::from_secs(60);
@@ -35,18 +36,23 @@ pub(super) struct Registry {
     slots: SharedMap<ServiceKey, Box<Slot>>,
     directory: RwLock<BTreeSet<ServiceKey>>,
     emptied: Mutex<VecDeque<(Instant, ServiceKey)>>,
-    clock: Arc<Clock>,
+    pub local: Arc<Local>,
     frozen: AtomicBool,
 }
 
 impl Registry {
-    pub fn new(clock: Arc<Clock>) -> Self {
+    pub fn new(local: Local) -> Self {
         let (slots, directory, emptied, frozen) = Default::default();
-        Self { slots, directory, emptied, clock, frozen }
+        Self { slots, directory, emptied, local: Arc::new(local), frozen }
+    }
+
+    #[cfg(test)]
+    pub fn alone() -> Self {
+        Self::new(Local::new(super::claim::Run { node: 1, id: 1 }, Arc::default()))
     }
 
     pub fn now_ms(&self) -> u64 {
-        self.clock.now_ms()
+        self.local.clock.now_ms()
     }
 
     pub fn directory(&self) -> RwLockReadGuard<'_, BTreeSet<ServiceKey>> {
@@ -55,6 +61,11 @@ impl Registry {
 
     pub fn read<T>(&self, key: &ServiceKey, read: impl FnOnce(&Service) -> T) -> Option<T> {
         self.slots.get(key).map(|slot| read(&slot.service))
+    }
+
+    /// Visits every service, in no order.
+    pub fn for_each(&self, mut visit: impl FnMut(&Service)) {
+        self.slots.iter().for_each(|slot| visit(&slot.service));
     }
 
     pub fn answer(&self, key: &ServiceKey, filter: &Filter) -> Answer {
@@ -75,7 +86,7 @@ impl Registry {
         let mut entry = match self.slots.entry(key.clone()) {
             Entry::Occupied(entry) => entry,
             Entry::Vacant(entry) => {
-                let service = Service::new(self.now_ms());
+                let service = Service::new(key.clone(), self.local.clone());
                 entry.insert_entry(Box::new(Slot {
                     service,
                     standing: Standing::Unlisted,
@@ -91,7 +102,7 @@ impl Registry {
         }
         self.update_standing(key, slot);
         if slot.standing == Standing::Unlisted && slot.service.subscribers.is_empty() {
-            self.clock.observe(slot.service.last_stamp_ms());
+            self.local.clock.observe(slot.service.last_stamp_ms());
             entry.remove();
         }
         result
@@ -110,6 +121,16 @@ impl Registry {
         if let (Standing::EmptySince(since), false) = (slot.standing, slot.awaits_sweep) {
             slot.awaits_sweep = true;
             self.emptied.lock().push_back((since + LINGER, key.clone()));
+        }
+    }
+
+    /// Lets time pass, and deals with the claims whose timers are due.
+    pub fn advance(&self, elapsed: Duration) {
+        if self.is_frozen() {
+            return;
+        }
+        for timer in self.local.timers.advance(elapsed) {
+            self.update(&timer.service, |service| service.claims.fire(&timer));
         }
     }
 
@@ -139,18 +160,18 @@ impl Registry {
 mod tests {
     use super::*;
     use crate::model::{Address, Instance};
-    use crate::naming::service::Holder;
+    use crate::naming::Holder;
 
     #[test]
     fn an_empty_service_lingers_and_then_leaves_nothing_behind() {
-        let registry = Registry::new(Arc::default());
+        let registry = Registry::alone();
         let (key, address) =
             (ServiceKey::new("", "", "cart").unwrap(), Address::new("127.0.0.1", 80).unwrap());
         registry.update(&key, |service| {
-            service.claim(Holder::Connection(1), Arc::new(Instance::at(address.clone())))
+            service.claims.register(Holder::Connection(1), Arc::new(Instance::at(address.clone())))
         });
         let before = Instant::now();
-        registry.update(&key, |service| service.release(Holder::Connection(1), &address));
+        registry.update(&key, |service| service.claims.release(Holder::Connection(1), &address));
 
         registry.sweep(before + LINGER / 2);
         assert!(registry.directory().contains(&key));

@@ -1,11 +1,10 @@
-//! One service: who claims which address, and the listings made from that. No locks, no clock.
+//! One service: its ephemeral and stored sides, and the listings made from them.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use smallvec::SmallVec;
-
-use super::subscribers::{ClientId, Subscribers};
+use super::claims::Claims;
+use super::local::Local;
+use super::subscribers::Subscribers;
 use super::{Answer, Filter, Host, Listing};
 use crate::model::{
     Address, Error, Instance, Kind, Result, ServiceKey, ServiceSettings, StoredService,
@@ -14,45 +13,33 @@ use crate::model::{
 /// Filters are the clients' to choose, so only so many listings are kept.
 const MOST_LISTINGS: usize = 16;
 
-/// Who keeps an ephemeral instance alive.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Holder {
-    Connection(ClientId),
-}
-
-struct Claim {
-    holder: Holder,
-    instance: Arc<Instance>,
-}
-
 pub(super) struct Service {
-    /// The claims on each address, oldest first. The last is the one shown.
-    claims: BTreeMap<Address, SmallVec<[Claim; 1]>>,
+    pub claims: Claims,
     stored: Option<Arc<StoredService>>,
     pub subscribers: Subscribers,
+    /// Made from the version last shown.
     listings: Vec<(Filter, Arc<Listing>)>,
-    /// Rises with each change that consumers can see.
-    version: u64,
+    /// Counts the changes that consumers can see, other than those of `claims`.
+    changes: u64,
     /// The version last shown to anyone, and the time that it was stamped with.
     shown: (u64, u64),
 }
 
 impl Service {
-    /// `now_ms` is the latest stamp that anyone can have seen on this service while it was unknown.
-    pub fn new(now_ms: u64) -> Self {
-        let (claims, subscribers) = Default::default();
-        Self {
-            claims,
-            stored: None,
-            subscribers,
-            listings: Vec::new(),
-            version: 0,
-            shown: (0, now_ms),
-        }
+    pub fn new(key: ServiceKey, local: Arc<Local>) -> Self {
+        // The latest stamp that anyone can have seen on this service while it was unknown.
+        let shown = (0, local.clock.now_ms());
+        let (stored, subscribers, listings, changes) = Default::default();
+        Self { claims: Claims::new(key, local), stored, subscribers, listings, changes, shown }
     }
 
+    pub fn key(&self) -> &ServiceKey {
+        &self.claims.key
+    }
+
+    /// Rises with each change that consumers can see.
     pub fn version(&self) -> u64 {
-        self.version
+        self.changes + self.claims.version()
     }
 
     pub fn last_stamp_ms(&self) -> u64 {
@@ -74,7 +61,7 @@ impl Service {
                 self.stored.as_ref().is_some_and(|stored| !stored.instances.is_empty()),
                 "persistent",
             ),
-            Kind::Persistent => (!self.claims.is_empty(), "ephemeral"),
+            Kind::Persistent => (self.claims.shown().next().is_some(), "ephemeral"),
         };
         if holds_other && self.settings().is_none() {
             return Err(Error::invalid(
@@ -85,49 +72,54 @@ impl Service {
         Ok(())
     }
 
-    pub fn claim(&mut self, holder: Holder, instance: Arc<Instance>) {
-        let claims = self.claims.entry(instance.address.clone()).or_default();
-        let is_news = claims.last().is_none_or(|shown| shown.instance != instance);
-        claims.retain(|claim| claim.holder != holder);
-        claims.push(Claim { holder, instance });
-        if is_news {
-            self.changed();
-        }
-    }
-
-    pub fn release(&mut self, holder: Holder, address: &Address) {
-        let Some(claims) = self.claims.get_mut(address) else { return };
-        let Some(place) = claims.iter().position(|claim| claim.holder == holder) else { return };
-        let released = claims.remove(place);
-        let is_news = place == claims.len()
-            && claims.last().is_none_or(|shown| shown.instance != released.instance);
-        if claims.is_empty() {
-            self.claims.remove(address);
-        }
-        if is_news {
-            self.changed();
-        }
-    }
-
     pub fn set_stored(&mut self, stored: Option<Arc<StoredService>>) {
+        self.index_stored(false);
         self.stored = stored;
+        self.index_stored(true);
         self.changed();
     }
 
     fn changed(&mut self) {
-        self.version += 1;
-        self.listings.clear();
+        self.changes += 1;
+    }
+
+    pub fn fill_by_host(&self) {
+        for address in self.claims.addresses() {
+            self.claims.local.by_host.set(self.key(), address, Kind::Ephemeral, true);
+        }
+        self.index_stored(true);
+    }
+
+    fn index_stored(&self, present: bool) {
+        let index = &self.claims.local.by_host;
+        if let Some(stored) = self.stored.as_ref().filter(|_| index.is_wanted()) {
+            for address in stored.instances.keys() {
+                index.set(self.key(), address, Kind::Persistent, present);
+            }
+        }
+    }
+
+    /// The instance at an address, as it was registered.
+    pub fn registered(&self, address: &Address) -> Option<Arc<Instance>> {
+        let ephemeral = self.claims.shown_at(address).map(|claim| &claim.instance);
+        ephemeral.or_else(|| self.stored.as_ref()?.instances.get(address)).cloned()
     }
 
     /// Every instance in order of address. Where one address is of both kinds, the ephemeral one is shown.
     pub fn hosts(&self) -> Vec<Host> {
-        let host = |instance: &Arc<Instance>, kind| Host { instance: instance.clone(), kind };
-        let shown = self.claims.values().filter_map(|claims| claims.last());
-        let mut hosts: Vec<Host> =
-            shown.map(|claim| host(&claim.instance, Kind::Ephemeral)).collect();
+        let host = |instance: &Arc<Instance>, kind, origin| Host {
+            instance: instance.clone(),
+            kind,
+            origin,
+        };
+        let shown = self.claims.shown();
+        let mut hosts: Vec<Host> = shown
+            .map(|claim| host(&claim.instance, Kind::Ephemeral, Some(claim.origin())))
+            .collect();
         if let Some(stored) = self.stored.as_ref().filter(|stored| !stored.instances.is_empty()) {
-            hosts
-                .extend(stored.instances.values().map(|instance| host(instance, Kind::Persistent)));
+            hosts.extend(
+                stored.instances.values().map(|instance| host(instance, Kind::Persistent, None)),
+            );
             hosts.sort_by(|a, b| a.instance.address.cmp(&b.instance.address));
             hosts.dedup_by(|a, b| a.instance.address == b.instance.address);
         }
@@ -136,8 +128,11 @@ impl Service {
 
     pub fn answer(&mut self, filter: &Filter, now_ms: u64) -> Answer {
         let (shown_version, shown_ms) = self.shown;
-        let time_ms = now_ms.max(shown_ms + u64::from(shown_version != self.version));
-        self.shown = (self.version, time_ms);
+        let time_ms = now_ms.max(shown_ms + u64::from(shown_version != self.version()));
+        if shown_version != self.version() {
+            self.listings.clear();
+        }
+        self.shown = (self.version(), time_ms);
         Answer { listing: self.listing(filter), time_ms }
     }
 
@@ -157,6 +152,8 @@ impl Service {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::naming::Holder;
+    use crate::naming::registry::Registry;
 
     fn weighing(weight: f64) -> Arc<Instance> {
         Arc::new(Instance { weight, ..Instance::at(Address::new("127.0.0.1", 80).unwrap()) })
@@ -164,10 +161,12 @@ mod tests {
 
     #[test]
     fn each_version_is_stamped_later_even_when_the_clock_stands_or_falls() {
-        let mut service = Service::new(1000);
+        let key = ServiceKey::new("", "", "cart").unwrap();
+        let mut service =
+            Service { shown: (0, 1000), ..Service::new(key, Registry::alone().local) };
         let mut stamps = vec![1000];
         for (weight, now_ms) in [(1.0, 1000), (2.0, 1000), (3.0, 400), (4.0, 2000)] {
-            service.claim(Holder::Connection(1), weighing(weight));
+            service.claims.register(Holder::Connection(1), weighing(weight));
             stamps.push(service.answer(&Filter::default(), now_ms).time_ms);
         }
         assert_eq!(stamps, [1000, 1001, 1002, 1003, 2000]);

@@ -1,0 +1,261 @@
+//! The ephemeral instances of one service: registration, beats, expiry and adoption.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::claim::{Claim, Holder, Run, latest, shown, standing};
+use super::local::Local;
+use super::pulse::Pulse;
+use super::timers::{Timer, Uptime};
+use crate::model::{Address, Instance, Kind, ServiceKey};
+
+/// How long a withdrawal outlasts the last claim that it hid: long enough for every node to have dropped that claim,
+/// or to have noticed that its node has gone.
+const WITHDRAWAL_LASTS: Duration = Duration::from_secs(10);
+
+pub(super) struct Claims {
+    pub key: ServiceKey,
+    pub local: Arc<Local>,
+    by_address: BTreeMap<Address, Vec<Claim>>,
+    /// Rises whenever what is shown changes.
+    version: u64,
+}
+
+impl Claims {
+    pub fn new(key: ServiceKey, local: Arc<Local>) -> Self {
+        Self { key, local, by_address: BTreeMap::new(), version: 0 }
+    }
+
+    pub fn version(&self) -> u64 {
+        self.version
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.by_address.is_empty()
+    }
+
+    pub fn addresses(&self) -> impl Iterator<Item = &Address> {
+        self.by_address.keys()
+    }
+
+    /// One claim for each address that is listed, in order of address.
+    pub fn shown(&self) -> impl Iterator<Item = &Claim> {
+        self.by_address.values().filter_map(|claims| shown(claims))
+    }
+
+    pub fn shown_at(&self, address: &Address) -> Option<&Claim> {
+        shown(self.by_address.get(address)?)
+    }
+
+    /// Everyone who keeps an address listed.
+    pub fn standing(&self) -> impl Iterator<Item = &Claim> {
+        self.by_address.values().flat_map(|claims| standing(claims))
+    }
+
+    pub fn register(&mut self, holder: Holder, instance: Arc<Instance>) {
+        self.edit(&instance.address.clone(), |spot| spot.register(holder, instance));
+    }
+
+    /// The client says that the address has gone. That also ends the provisional claims on it.
+    pub fn deregister(&mut self, holder: Holder, address: &Address) {
+        self.edit(address, |spot| spot.withdraw(holder, spot.next_time()));
+    }
+
+    /// The holder has gone, which says nothing about later registrations.
+    pub fn release(&mut self, holder: Holder, address: &Address) {
+        self.edit(address, |spot| {
+            if let Some(own) = spot.own(holder).filter(|own| !own.withdrawn) {
+                spot.withdraw(holder, own.time);
+            }
+        });
+    }
+
+    /// Gives the interval at which to beat, or `None` if no heartbeat instance is at the address.
+    pub fn beat(&mut self, address: &Address) -> Option<Duration> {
+        self.edit(address, |spot| {
+            let known = spot.heartbeat()?;
+            let (time, instance) = (known.time, with_health(&known.instance, true));
+            let interval = pulse(&instance).interval;
+            spot.hold(Holder::Heartbeat, time, instance);
+            Some(interval)
+        })
+    }
+
+    pub fn fire(&mut self, timer: &Timer) {
+        self.edit(&timer.address, |spot| spot.fire(timer.holder, timer.due));
+    }
+
+    fn edit<T>(&mut self, address: &Address, change: impl FnOnce(&mut Spot<'_>) -> T) -> T {
+        let claims = self.by_address.entry(address.clone()).or_default();
+        let look = |claims: &[Claim]| shown(claims).map(|claim| claim.instance.clone());
+        let (before, was_empty) = (look(claims), claims.is_empty());
+        let result = change(&mut Spot { key: &self.key, local: &self.local, address, claims });
+        if before != look(claims) {
+            self.version += 1;
+        }
+        if was_empty != claims.is_empty() {
+            self.local.by_host.set(&self.key, address, Kind::Ephemeral, was_empty);
+        }
+        if claims.is_empty() {
+            self.by_address.remove(address);
+        }
+        result
+    }
+}
+
+/// The claims on one address, while they are being changed.
+struct Spot<'a> {
+    key: &'a ServiceKey,
+    local: &'a Local,
+    address: &'a Address,
+    claims: &'a mut Vec<Claim>,
+}
+
+impl Spot<'_> {
+    fn place(&self, run: Run, holder: Holder) -> Option<usize> {
+        self.claims.iter().position(|claim| claim.run == run && claim.holder == holder)
+    }
+
+    fn own(&self, holder: Holder) -> Option<&Claim> {
+        self.place(self.local.run, holder).map(|place| &self.claims[place])
+    }
+
+    fn foreign(&self) -> impl Iterator<Item = &Claim> {
+        self.claims.iter().filter(|claim| claim.run != self.local.run && !claim.withdrawn)
+    }
+
+    fn heartbeat(&self) -> Option<&Claim> {
+        latest(standing(self.claims).filter(|claim| claim.beats()))
+    }
+
+    /// Later than everything known of the address, whatever the clocks say.
+    fn next_time(&self) -> u64 {
+        let after_others = self.claims.iter().map(|claim| claim.time + 1);
+        after_others.fold(self.local.clock.now_ms() * 1000, u64::max)
+    }
+
+    fn register(&mut self, holder: Holder, instance: Arc<Instance>) {
+        let time = match &self.claims[..] {
+            // A repeat, with nothing to be ordered against, is no news to anyone.
+            [only]
+                if self
+                    .own(holder)
+                    .is_some_and(|own| !own.withdrawn && own.instance == instance) =>
+            {
+                only.time
+            }
+            _ => self.next_time(),
+        };
+        self.hold(holder, time, instance);
+    }
+
+    /// Holds the address, with a fresh timer.
+    fn hold(&mut self, holder: Holder, time: u64, instance: Arc<Instance>) {
+        let due = match holder {
+            Holder::Connection(_) => 0,
+            Holder::Heartbeat => {
+                let pulse = pulse(&instance);
+                self.local.timers.after(pulse.unhealthy_after.min(pulse.removed_after))
+            }
+        };
+        self.put(Claim { due, ..self.claim(holder, time, instance) });
+    }
+
+    fn withdraw(&mut self, holder: Holder, time: u64) {
+        if self.foreign().any(|claim| claim.time <= time) {
+            let claim = self.claim(holder, time, Arc::new(Instance::at(self.address.clone())));
+            let due = self.local.timers.after(WITHDRAWAL_LASTS);
+            self.put(Claim { withdrawn: true, due, ..claim });
+        } else {
+            self.remove(holder);
+        }
+    }
+
+    fn fire(&mut self, holder: Holder, due: Uptime) {
+        // A beat may have come between the timer's being taken out and now.
+        let Some(own) = self.own(holder).filter(|own| own.due == due) else { return };
+        let (time, instance) = (own.time, own.instance.clone());
+        if own.withdrawn {
+            if self.foreign().any(|claim| own.hides(claim)) {
+                self.withdraw(holder, time);
+            } else {
+                self.remove(holder);
+            }
+            return;
+        }
+        let pulse = pulse(&instance);
+        let rest = pulse.removed_after.saturating_sub(pulse.unhealthy_after);
+        if self.is_taken_over(own) {
+            self.remove(holder);
+        } else if own.overdue || rest.is_zero() {
+            self.withdraw(holder, time);
+        } else {
+            let claim = self.claim(holder, time, with_health(&instance, false));
+            self.put(Claim { overdue: true, due: due + rest.as_millis() as u64, ..claim });
+        }
+    }
+
+    /// Asked only once the beats have stopped coming here, by when every node has heard from the successor.
+    fn is_taken_over(&self, own: &Claim) -> bool {
+        let succeeds = |other: &Claim| {
+            let is_live_twin = other.beats() && !other.provisional && other.time == own.time;
+            is_live_twin && !self.local.outranks(other.run.node, self.key)
+        };
+        self.claims.iter().any(|other| other.hides(own)) || self.foreign().any(succeeds)
+    }
+
+    fn claim(&self, holder: Holder, time: u64, instance: Arc<Instance>) -> Claim {
+        Claim::new(self.local.run, holder, time, instance)
+    }
+
+    /// Sets this node's claim.
+    fn put(&mut self, claim: Claim) {
+        let (holder, due) = (claim.holder, claim.due);
+        if let Some(old) = self.replace(claim) {
+            self.cancel_timer(&old);
+        }
+        if due != 0 {
+            self.local.timers.set(self.timer(holder, due));
+        }
+    }
+
+    fn replace(&mut self, claim: Claim) -> Option<Claim> {
+        if let Some(place) = self.place(claim.run, claim.holder) {
+            return Some(std::mem::replace(&mut self.claims[place], claim));
+        }
+        // Nearly every address has one claim, and growing by the usual steps would leave room for four.
+        self.claims.reserve_exact(1);
+        self.claims.push(claim);
+        None
+    }
+
+    /// Drops this node's claim.
+    fn remove(&mut self, holder: Holder) {
+        let Some(place) = self.place(self.local.run, holder) else { return };
+        let old = self.claims.swap_remove(place);
+        self.cancel_timer(&old);
+    }
+
+    fn cancel_timer(&self, claim: &Claim) {
+        if claim.due != 0 {
+            self.local.timers.cancel(&self.timer(claim.holder, claim.due));
+        }
+    }
+
+    fn timer(&self, holder: Holder, due: Uptime) -> Timer {
+        Timer { due, address: self.address.clone(), service: self.key.clone(), holder }
+    }
+}
+
+/// A heartbeat instance is admitted only with a valid pulse.
+fn pulse(instance: &Instance) -> Pulse {
+    Pulse::of(&instance.metadata).unwrap_or_default()
+}
+
+fn with_health(instance: &Arc<Instance>, healthy: bool) -> Arc<Instance> {
+    if instance.healthy == healthy {
+        return instance.clone();
+    }
+    Arc::new(Instance { healthy, ..Instance::clone(instance) })
+}
