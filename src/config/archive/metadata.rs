@@ -170,12 +170,19 @@ impl Metadata {
         self.configs.contains_key(&self.layout.label(group, data_id))
     }
 
-    /// The attributes of a file and whether they are complete, or `None` if it should be named and is not.
-    pub fn describe(&self, group: &str, data_id: &str) -> Option<(Attributes, bool)> {
+    /// The attributes of a file and whether they are complete, or why it cannot be imported.
+    pub fn describe(&self, group: &str, data_id: &str) -> Result<(Attributes, bool), String> {
         let nothing = Fields::new();
         let unnamed = (self.layout == Layout::V1).then_some(&nothing);
-        let fields = self.configs.get(&self.layout.label(group, data_id)).or(unnamed)?;
+        let fields = self
+            .configs
+            .get(&self.layout.label(group, data_id))
+            .or(unnamed)
+            .ok_or("the metadata does not name it")?;
         let (text, kind) = (|name| field(fields, name).into(), field(fields, "type"));
+        if !kind.is_empty() && !ConfigType::named(kind).name().eq_ignore_ascii_case(kind) {
+            return Err(format!("the metadata gives it the unknown type {kind:?}"));
+        }
         let attributes = Attributes {
             kind: if kind.is_empty() {
                 syntax::infer_type(data_id)
@@ -190,7 +197,7 @@ impl Metadata {
             schema: text("schema"),
             encrypted_data_key: text("encryptedDataKey"),
         };
-        Some((attributes, self.layout == Layout::V2 || !kind.is_empty()))
+        Ok((attributes, self.layout == Layout::V2 || !kind.is_empty()))
     }
 
     /// The paths of the files that the archive should hold.

@@ -79,8 +79,7 @@ fn item(
     }
     let key =
         ConfigKey::new(namespace.as_str(), group, data_id).map_err(|error| error.to_string())?;
-    let (attributes, is_described) =
-        metadata.describe(group, data_id).ok_or("the metadata does not name it")?;
+    let (attributes, is_described) = metadata.describe(group, data_id)?;
     let content = String::from_utf8(content).map_err(|_| "it is not UTF-8 text")?;
     Ok(Item { key, content, attributes, is_described })
 }
@@ -93,6 +92,10 @@ impl Reader<'_> {
                 "file",
                 format_args!("has more than the limit of {limit} entries"),
             ));
+        }
+        // The reader shows only one of them, so the other could not even be reported.
+        if self.zip.has_duplicate_names() {
+            return Err(Error::invalid("file", "has two entries of the same name"));
         }
         let names = self.zip.file_names_raw().map(String::from_utf8_lossy).enumerate();
         let files = names.filter(|(_, name)| !name.ends_with(['/', '\\'])).map(|(index, name)| {

@@ -134,8 +134,9 @@ async fn each_refused_entry_is_reported_and_the_rest_goes_in() {
     let server = Server::start_with(&[("NACRE_MAX_CONFIG_SIZE", "1000")]).await;
     let items = ["good", "latin", "empty", "large", "lost"]
         .map(|id| format!("- {{group: G, dataId: {id}}}\n"));
-    let metadata = format!("metadata:\n{}", items.concat());
-    let files: [(_, &[u8]); 11] = [
+    let metadata =
+        format!("metadata:\n{}- {{group: G, dataId: typo, type: yaml.}}", items.concat());
+    let files: [(_, &[u8]); 12] = [
         (".metadata.yml", metadata.as_bytes()),
         ("G/good", b"a"),
         ("G\\good", b"b"),
@@ -143,18 +144,28 @@ async fn each_refused_entry_is_reported_and_the_rest_goes_in() {
         ("G/empty", b""),
         ("G/large", &[b'x'; 1001]),
         ("G/added", b"a"),
+        ("G/typo", b"a"),
         ("G/a b", b"a"),
         ("G/sub/deep", b"a"),
         ("../out", b"a"),
         ("README", b"a"),
     ];
     let report = import(&server, &[], &zip(&files)).await;
-    let refused =
-        ["G\\good", "G/latin", "G/added", "G/a b", "G/sub/deep", "../out", "README", "G/lost"];
+    let refused = [
+        "G\\good",
+        "G/latin",
+        "G/added",
+        "G/typo",
+        "G/a b",
+        "G/sub/deep",
+        "../out",
+        "README",
+        "G/lost",
+    ];
     assert_eq!(column(&report["unrecognizedData"], "itemName"), refused);
     assert_eq!(report["unrecognizedData"][1]["reason"], "it is not UTF-8 text");
     assert_eq!(column(&report["failData"], "dataId"), ["empty", "large"]);
-    assert_eq!([&report["succCount"], &report["unrecognizedCount"]], [1, 8]);
+    assert_eq!([&report["succCount"], &report["unrecognizedCount"]], [1, 9]);
     assert_eq!(get(&server, "good").await.unwrap(), "a");
 }
 
@@ -162,7 +173,12 @@ async fn each_refused_entry_is_reported_and_the_rest_goes_in() {
 async fn an_unusable_archive_changes_nothing() {
     let server = Server::start().await;
     let with = |name, metadata| zip(&[("G/a", "a"), (name, metadata)]);
+    let mut doubled = with("G/b", "b");
+    while let Some(at) = doubled.windows(3).position(|name| name == b"G/b") {
+        doubled[at + 2] = b'a';
+    }
     for (file, code, cause) in [
+        (doubled, 100_004, "two entries of the same name"),
         (b"not a zip".to_vec(), 100_004, "is not a readable ZIP"),
         (zip(&[("G/", "")]), 100_005, "holds no config"),
         (with(".metadata.yml", "metadata: ["), 100_002, ".metadata.yml cannot be read"),
