@@ -1,12 +1,14 @@
 //! What an online restore would write: the differences between a backup's view and the live one.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use imbl::OrdMap;
 use imbl::ordmap::DiffItem;
 
 use crate::model::{
-    Address, ConfigKey, Head, Instance, Namespace, ServiceKey, ServiceSettings, StoredService,
+    Address, ConfigKey, Gray, Head, Instance, Namespace, NamespaceInfo, ServiceKey,
+    ServiceSettings, StoredService,
 };
 use crate::state::View;
 
@@ -32,6 +34,8 @@ pub struct Difference {
 /// One thing as the backup has it. `None` means that it does not.
 pub(super) enum Wanted {
     Config(ConfigKey, Option<Arc<Head>>),
+    Gray(ConfigKey, String, Option<Arc<Gray>>),
+    Namespace(Namespace, Option<Arc<NamespaceInfo>>),
     Service(ServiceKey, Option<Arc<ServiceSettings>>),
     Instance(ServiceKey, Address, Option<Arc<Instance>>),
 }
@@ -41,6 +45,8 @@ impl Difference {
     pub fn subject(&self) -> (&'static str, String) {
         match &self.wanted {
             Wanted::Config(key, _) => ("config", key.to_string()),
+            Wanted::Gray(key, name, _) => ("gray version", format!("{key} {name}")),
+            Wanted::Namespace(id, _) => ("namespace", id.to_string()),
             Wanted::Service(key, _) => ("service", key.to_string()),
             Wanted::Instance(key, address, _) => ("instance", format!("{key} {address}")),
         }
@@ -58,15 +64,43 @@ impl Plan {
     pub fn new(live: &View, backup: &View, scope: Scope) -> Self {
         let mut plan = Self { scope, differences: Vec::new(), kept: 0 };
         for (key, now, then) in unequal(&live.configs, &backup.configs) {
-            let body = |head: &Arc<Head>| (head.latest.fingerprint, head.latest.attributes.clone());
             let wanted = Wanted::Config(key.clone(), then.cloned());
             plan.compare(key.namespace(), now.map(body), then.map(body), wanted);
+        }
+        for key in BTreeSet::from_iter(live.grays.keys().chain(backup.grays.keys())) {
+            plan.compare_grays(key, live, backup);
         }
         let none = Arc::default();
         for (key, now, then) in unequal(&live.services, &backup.services) {
             plan.compare_service(key, now.unwrap_or(&none), then.unwrap_or(&none));
         }
+        // Last, since only an empty namespace can be deleted.
+        for (id, now, then) in unequal(&live.namespaces, &backup.namespaces) {
+            let has_services = live.services.range(ServiceKey::within(id, None)).next().is_some();
+            if then.is_some() || !(has_services || backup.stores_data_in(id)) {
+                plan.compare(id.clone(), now, then, Wanted::Namespace(id.clone(), then.cloned()));
+            }
+        }
         plan
+    }
+
+    fn compare_grays(&mut self, key: &ConfigKey, live: &View, backup: &View) {
+        // Deleting a config stops all of its gray versions, also those that should stay.
+        let are_stopped =
+            self.scope.prune && live.configs.contains_key(key) && !backup.configs.contains_key(key);
+        // Deletions first, to make room.
+        let extra = live
+            .grays_of(key)
+            .iter()
+            .filter(|gray| backup.gray_named(key, &gray.target.name()).is_none());
+        for gray in extra.chain(backup.grays_of(key)) {
+            let name = gray.target.name();
+            let then = backup.gray_named(key, &name);
+            let now = live.gray_named(key, &name).filter(|_| !are_stopped || then.is_none());
+            let whole = |gray: &Arc<Gray>| (gray.target.clone(), body(&gray.head));
+            let wanted = Wanted::Gray(key.clone(), name, then.cloned());
+            self.compare(key.namespace(), now.map(whole), then.map(whole), wanted);
+        }
     }
 
     fn compare_service(&mut self, key: &ServiceKey, live: &StoredService, backup: &StoredService) {
@@ -101,6 +135,21 @@ impl Plan {
         };
         self.differences.push(Difference { action, wanted });
     }
+}
+
+impl Wanted {
+    /// Of the content that is to be published.
+    pub fn head(&self) -> Option<&Head> {
+        match self {
+            Self::Config(_, Some(head)) => Some(head),
+            Self::Gray(.., Some(gray)) => Some(&gray.head),
+            _ => None,
+        }
+    }
+}
+
+fn body(head: &Arc<Head>) -> impl PartialEq + use<> {
+    (head.latest.fingerprint, head.latest.attributes.clone())
 }
 
 /// The keys whose values differ, each with its value on either side.

@@ -12,7 +12,7 @@ use super::{Backups, Difference, Job, Scope, refusal};
 use crate::config::{Configs, Draft};
 use crate::model::{Attributes, Error, Head, Instance, Namespace, Result, Subject};
 use crate::naming::Naming;
-use crate::state::{Command, ServiceCommand, State, View};
+use crate::state::{Command, NamespaceCommand, ServiceCommand, State, View};
 
 /// Bounds on the writes in flight, which leave room for clients' own.
 const BATCH_WRITES: usize = 256;
@@ -55,7 +55,7 @@ impl Backups {
     /// Refuses before the first write what this server's limits would refuse halfway.
     fn check(&self, difference: &Difference) -> Result<()> {
         let checked = match &difference.wanted {
-            Wanted::Config(_, Some(head)) => {
+            wanted if let Some(head) = wanted.head() => {
                 self.limits.check_config_size(head.latest.fingerprint.bytes)
             }
             Wanted::Instance(.., Some(instance)) => instance.check(&self.limits),
@@ -76,7 +76,7 @@ impl Backups {
         let batch =
             this.differences()[this.done..].iter().take(BATCH_WRITES).take_while(|difference| {
                 let has_room = bytes < BATCH_BYTES;
-                if let Wanted::Config(_, Some(head)) = &difference.wanted {
+                if let Some(head) = difference.wanted.head() {
                     bytes += head.latest.fingerprint.bytes;
                 }
                 has_room
@@ -103,6 +103,22 @@ impl Backups {
                 configs.publish(caller, key.clone(), restore.draft(head)?).await.map(drop)
             }
             Wanted::Config(key, None) => configs.remove(caller, key.clone()).await.map(drop),
+            Wanted::Gray(key, _, Some(gray)) => {
+                let draft =
+                    Draft { target: Some(gray.target.clone()), ..restore.draft(&gray.head)? };
+                configs.publish(caller, key.clone(), draft).await.map(drop)
+            }
+            Wanted::Gray(key, name, None) => {
+                configs.stop_gray(caller, key.clone(), name).await.map(drop)
+            }
+            Wanted::Namespace(id, info) => {
+                let (id, author) = (id.clone(), caller.author());
+                let command = match info.clone() {
+                    Some(info) => NamespaceCommand::Put { id, info, author },
+                    None => NamespaceCommand::Remove { id, author },
+                };
+                self.cluster.propose(Command::Namespace(command)).await.map(drop)
+            }
             Wanted::Service(key, settings) => {
                 let (key, settings) = (key.clone(), settings.clone().unwrap_or_default());
                 let put = ServiceCommand::PutSettings { key, settings, author: caller.author() };
@@ -141,8 +157,8 @@ impl Restore {
 
 fn holds(view: &View, namespace: &Namespace) -> bool {
     namespace.is_default()
-        || view.config_counts.contains_key(namespace)
-        || view.services.keys().any(|key| key.namespace() == *namespace)
+        || view.namespaces.contains_key(namespace)
+        || view.stores_data_in(namespace)
 }
 
 fn naming_it(difference: &Difference, error: Error) -> Error {

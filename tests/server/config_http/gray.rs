@@ -183,3 +183,37 @@ async fn a_bad_rule_is_refused_and_never_reaches_the_main_version() {
     let in_namespace = data(call(&server, "GET", "/v3/admin/cs/config/gray/list", &[]).await);
     assert_eq!(column(&in_namespace, "dataId"), ["a"; 10]);
 }
+
+#[tokio::test]
+async fn an_online_restore_brings_back_gray_versions_and_namespaces() {
+    const NAMESPACE: &str = "/v3/admin/core/namespace";
+    let server = Server::start().await;
+    let namespace = async |method, id| {
+        data(
+            call(&server, method, NAMESPACE, &[("namespaceId", id), ("namespaceName", "Named")])
+                .await,
+        )
+    };
+    namespace("POST", "old").await;
+    publish_with(&server, "a", "blue", &[("tag", "blue")]).await;
+    publish_with(&server, "a", "red", &[("tag", "red")]).await;
+    server.command("backup backup @").await.ok();
+    namespace("DELETE", "old").await;
+    namespace("POST", "new").await;
+    publish_with(&server, "a", "a", &[("tenant", "new")]).await;
+    publish(&server, "a", "main").await;
+    publish_with(&server, "a", "changed", &[("tag", "red")]).await;
+    publish_with(&server, "a", "green", &[("tag", "green")]).await;
+
+    server.command("restore backup --prune --yes @").await.ok();
+    assert_eq!(
+        (gray_names(&server).await, get(&server, "a").await),
+        ("tag_blue tag_red".into(), None)
+    );
+    assert_eq!(get_with(&server, "a", &[("tag", "red")]).await.unwrap(), "red");
+    let all = data(call(&server, "GET", &format!("{NAMESPACE}/list"), &[]).await);
+    assert_eq!(
+        (column(&all, "namespace"), &all[1]["namespaceShowName"]),
+        (vec!["public", "old"], &json!("Named"))
+    );
+}
