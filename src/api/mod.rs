@@ -7,16 +7,19 @@ mod hosts;
 pub mod http;
 mod intake;
 mod json;
+mod list;
 mod metrics;
 mod scalar;
 pub mod sdk;
 mod typed;
+mod udp;
 
 use std::sync::Arc;
 
 use tokio_util::sync::CancellationToken;
 
 pub use intake::Intake;
+pub use udp::UdpPush;
 
 use crate::access::Access;
 use crate::admin::backup::Backups;
@@ -34,6 +37,7 @@ pub struct App {
     pub naming: Naming,
     pub namespaces: Namespaces,
     pub connections: Connections,
+    pub udp: UdpPush,
     pub backups: Backups,
     pub cluster: Arc<Cluster>,
     pub limits: Limits,

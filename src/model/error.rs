@@ -47,6 +47,7 @@ pub enum Subject {
     Cluster,
     Instance,
     User,
+    Client,
 }
 
 impl Error {
@@ -87,6 +88,7 @@ impl fmt::Display for Subject {
             Self::Cluster => "cluster",
             Self::Instance => "instance",
             Self::User => "user",
+            Self::Client => "client",
         })
     }
 }

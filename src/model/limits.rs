@@ -60,6 +60,10 @@ impl Limits {
             return Ok(());
         }
         let bytes = metadata.to_map().iter().map(|(key, value)| key.len() + value.len()).sum();
+        self.check_metadata_size(bytes)
+    }
+
+    pub fn check_metadata_size(&self, bytes: usize) -> Result<()> {
         check_bytes("metadata", bytes, self.metadata_bytes)
     }
 }

@@ -4,6 +4,7 @@
 
 mod account;
 mod audit;
+mod checker;
 mod client;
 mod clock;
 mod config;
@@ -15,12 +16,16 @@ mod limits;
 mod metadata;
 mod names;
 mod namespace;
+mod overlay;
 mod page;
 mod pattern;
+mod selector;
 mod service;
+mod switches;
 
 pub use account::{Accounts, Grants, Name, PasswordHash, Secret, TokenKey, User};
 pub use audit::{AuditRecord, Trail};
+pub use checker::{Checker, HttpCheck};
 pub use client::{Author, ClientInfo};
 pub use clock::{Clock, wall_ms};
 pub use config::{Attributes, ChangeKind, ConfigType, Expected, Fingerprint, Head, Md5, Version};
@@ -32,9 +37,12 @@ pub use limits::{Limits, check_length};
 pub use metadata::Metadata;
 pub use names::{ClusterName, ConfigKey, DEFAULT_GROUP, Namespace, ServiceKey};
 pub use namespace::NamespaceInfo;
+pub use overlay::{MetadataEdit, Overlay, OverlayEdit};
 pub use page::{Page, Paging};
 pub use pattern::Pattern;
-pub use service::{ServiceSettings, StoredService};
+pub use selector::{Labels, Selector};
+pub use service::{ClusterSettings, ServiceSettings, SettingsEdit, StoredService};
+pub use switches::{Switch, Switches};
 
 /// A hash map with a quick, randomly seeded hash.
 pub type Map<K, V> = std::collections::HashMap<K, V, foldhash::fast::RandomState>;

@@ -5,7 +5,7 @@ use std::sync::{Arc, Once};
 
 use compact_str::CompactString;
 
-use super::Naming;
+use super::registry::Registry;
 use crate::model::{Address, Instance, Kind, ServiceKey, Set, SharedMap};
 
 #[derive(PartialEq, Eq, Hash)]
@@ -50,13 +50,13 @@ impl ByHost {
     }
 }
 
-impl Naming {
+impl Registry {
     /// Every instance at `ip`, of either kind, as it was registered. Never call it under a service's lock.
     pub fn instances_at(&self, ip: &str) -> Vec<(ServiceKey, Arc<Instance>)> {
-        let index = &self.registry.local.by_host;
+        let index = &self.local.by_host;
         index.filled.call_once(|| {
             index.wanted.store(true, SeqCst);
-            self.registry.for_each(|service| service.fill_by_host());
+            self.for_each(|service| service.fill_by_host());
         });
         let mut places: Vec<(ServiceKey, Address)> = Vec::new();
         if let Some(entries) = index.entries.get(ip) {
@@ -65,7 +65,7 @@ impl Naming {
         places.sort_unstable();
         places.dedup();
         let find = |(key, address)| {
-            let instance = self.registry.read(&key, |service| service.registered(&address))??;
+            let instance = self.read(&key, |service| service.registered(&address))??;
             Some((key, instance))
         };
         places.into_iter().filter_map(find).collect()

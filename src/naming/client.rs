@@ -1,7 +1,8 @@
 //! What one connection has registered and subscribed to.
 
-use std::sync::Arc;
+use std::net::IpAddr;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 use smallvec::SmallVec;
@@ -37,6 +38,8 @@ pub struct Client {
     registry: Arc<Registry>,
     clients: Arc<Clients>,
     limits: Limits,
+    /// Where it subscribes from, which a selector asks.
+    ip: OnceLock<IpAddr>,
 }
 
 impl Naming {
@@ -46,7 +49,7 @@ impl Naming {
         let holdings = Arc::new(Holdings { info, registered, interests });
         self.clients.insert(id, holdings.clone());
         let (registry, clients) = (self.registry.clone(), self.clients.clone());
-        Client { id, holdings, sink, registry, clients, limits: self.limits }
+        Client { id, holdings, sink, registry, clients, limits: self.limits, ip: OnceLock::new() }
     }
 }
 
@@ -114,25 +117,34 @@ impl Client {
         interests.insert(interest.clone());
         drop(interests);
         let subscriber = Subscriber { client: self.holdings.info.clone(), sink: self.sink.clone() };
-        Ok(self.registry.update(&interest.service, |service| {
+        let ip = *self.ip.get_or_init(|| caller.ip());
+        let answer = self.registry.update(&interest.service, |service| {
             service.subscribers.add(self.id, interest, subscriber);
             service.answer(&filter_of(interest), self.registry.now_ms())
-        }))
+        });
+        Ok(answer.for_consumer(&self.registry, &interest.service, ip))
     }
 
     pub fn unsubscribe(&self, caller: &Caller, interest: &Interest) -> Result<Answer> {
+        self.forget(interest);
+        caller.require(Action::Read, Resource::Service(&interest.service))?;
+        let answer = self.registry.answer(&interest.service, &filter_of(interest));
+        Ok(answer.for_consumer(&self.registry, &interest.service, caller.ip()))
+    }
+
+    /// Ends a subscription without an answer.
+    pub fn forget(&self, interest: &Interest) {
         self.holdings.interests.lock().remove(interest);
         self.leave(interest);
-        caller.require(Action::Read, Resource::Service(&interest.service))?;
-        Ok(self.registry.answer(&interest.service, &filter_of(interest)))
     }
 
     /// The data to push, or `None` if the subscription has ended. The sink hears of the next change after it.
     pub fn pull(&self, interest: &Interest) -> Option<Answer> {
-        self.registry.update(&interest.service, |service| {
+        let answer = self.registry.update(&interest.service, |service| {
             let subscribed = service.subscribers.caught_up(self.id, &interest.clusters);
             subscribed.then(|| service.answer(&filter_of(interest), self.registry.now_ms()))
-        })
+        })?;
+        Some(answer.for_consumer(&self.registry, &interest.service, *self.ip.get()?))
     }
 
     fn leave(&self, interest: &Interest) {

@@ -1,11 +1,16 @@
 //! Which instances a consumer is shown.
 
+use std::net::IpAddr;
 use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
 use compact_str::CompactString;
+use parking_lot::Mutex;
 
-use crate::model::{ClusterName, Error, Instance, Kind, Result, ServiceSettings};
+use super::registry::Registry;
+use crate::model::{
+    ClusterName, Error, Instance, Kind, Labels, Map, Result, ServiceKey, ServiceSettings,
+};
 
 /// A list of cluster names, as the client wrote it: SDKs file an answer under that exact text. Empty means all.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -52,6 +57,7 @@ pub struct Host {
 pub enum Protocol {
     Sdk,
     Http,
+    Udp,
 }
 
 /// One version of a service under one filter, shared by everyone who asks for it.
@@ -61,7 +67,17 @@ pub struct Listing {
     pub hosts: Vec<Host>,
     /// The protect threshold is reached, so every host counts as healthy.
     pub protected: bool,
-    encoded: [OnceLock<Bytes>; 2],
+    pub settings: Option<Arc<ServiceSettings>>,
+    /// There if the service has a selector.
+    choice: Option<Box<Choice>>,
+    encoded: [OnceLock<Bytes>; 3],
+}
+
+/// What a selector chooses from, and the listings that it has made for consumers so far.
+struct Choice {
+    candidates: Vec<Host>,
+    healthy_only: bool,
+    made: Mutex<Map<Labels, Option<Arc<Listing>>>>,
 }
 
 pub struct Answer {
@@ -70,24 +86,68 @@ pub struct Answer {
     pub time_ms: u64,
 }
 
+impl Answer {
+    /// Applies the service's selector. It looks into other services, so none may be locked.
+    pub(super) fn for_consumer(self, registry: &Registry, key: &ServiceKey, ip: IpAddr) -> Self {
+        let (Some(choice), Some(settings)) = (&self.listing.choice, &self.listing.settings) else {
+            return self;
+        };
+        let (consumer, namespace) = (registry.instances_at(&ip.to_string()), key.namespace());
+        let neighbours = consumer.iter().filter(|(service, _)| service.namespace() == namespace);
+        let labels = settings.selector.labels(neighbours.map(|(_, instance)| &instance.metadata));
+        Self { listing: choice.listing(labels, settings).unwrap_or(self.listing), ..self }
+    }
+}
+
+impl Choice {
+    /// `None` if no healthy provider matches, and all are to be offered.
+    fn listing(&self, labels: Labels, settings: &Arc<ServiceSettings>) -> Option<Arc<Listing>> {
+        const MOST_KEPT: usize = 64;
+        let mut made = self.made.lock();
+        if let Some(known) = made.get(&labels) {
+            return known.clone();
+        }
+        let mut hosts = self.candidates.clone();
+        hosts.retain(|host| settings.selector.matches(&labels, &host.instance.metadata));
+        let listing = (hosts.iter().any(|host| host.instance.healthy))
+            .then(|| Arc::new(Listing::of(hosts, Some(settings.clone()), self.healthy_only)));
+        if made.len() < MOST_KEPT {
+            made.insert(labels, listing.clone());
+        }
+        listing
+    }
+}
+
 impl Listing {
     pub(super) fn select(
-        all: Vec<Host>,
-        settings: Option<&ServiceSettings>,
+        mut hosts: Vec<Host>,
+        settings: Option<Arc<ServiceSettings>>,
         filter: &Filter,
     ) -> Self {
-        let clusters: Vec<&str> = filter.clusters.names().collect();
-        let mut hosts = all;
+        let (clusters, healthy_only) =
+            (Vec::from_iter(filter.clusters.names()), filter.healthy_only);
         hosts.retain(|Host { instance, .. }| {
             instance.enabled
                 && (clusters.is_empty() || clusters.contains(&instance.cluster.as_str()))
         });
+        let choice =
+            settings.as_ref().filter(|settings| !settings.selector.keeps_all()).map(|_| {
+                Box::new(Choice { candidates: hosts.clone(), healthy_only, made: Mutex::default() })
+            });
+        Self { choice, ..Self::of(hosts, settings, healthy_only) }
+    }
+
+    fn of(
+        mut hosts: Vec<Host>,
+        settings: Option<Arc<ServiceSettings>>,
+        healthy_only: bool,
+    ) -> Self {
         let healthy = hosts.iter().filter(|host| host.instance.healthy).count();
-        let protected = settings.is_some_and(|settings| settings.protects(healthy, hosts.len()));
-        if filter.healthy_only && !protected {
+        let protected = settings.as_ref().is_some_and(|it| it.protects(healthy, hosts.len()));
+        if healthy_only && !protected {
             hosts.retain(|host| host.instance.healthy);
         }
-        Self { hosts, protected, encoded: Default::default() }
+        Self { hosts, protected, settings, choice: None, encoded: Default::default() }
     }
 
     pub fn is_healthy(&self, host: &Host) -> bool {
@@ -120,7 +180,7 @@ mod tests {
         let settings = ServiceSettings { protect_threshold, ..Default::default() };
         let listing = Listing::select(
             hosts.to_vec(),
-            Some(&settings),
+            Some(Arc::new(settings)),
             &Filter { healthy_only, ..Default::default() },
         );
         listing

@@ -2,24 +2,32 @@
 
 mod beats;
 mod by_host;
+mod catalog;
+mod census;
 mod claim;
 mod claims;
 mod client;
+mod health;
 mod listing;
 mod local;
 mod lookups;
 mod namespaces;
+mod overlays;
 mod pulse;
 mod registry;
 mod service;
+mod stored;
 mod subscribers;
 mod timers;
 
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
+pub use catalog::{InstanceState, Search, ServiceDetail, ServiceSummary};
+pub use census::Census;
 pub use claim::{Holder, Origin};
 pub use client::Client;
+pub use health::ProbeReport;
 pub use listing::{Answer, Clusters, Filter, Host, Listing, Protocol};
 pub use lookups::{ClientReport, Publisher};
 pub use pulse::Pulse;
@@ -27,11 +35,22 @@ pub use subscribers::{Interest, ServiceSink};
 
 use crate::access::{Action, Caller, Resource};
 use crate::cluster::Cluster;
-use crate::model::{Address, Instance, Kind, Limits, Namespace, Page, Paging, Result, ServiceKey};
-use crate::state::{Change, Command, ServiceCommand, State};
+use crate::model::{Limits, Namespace, Page, Paging, Result, ServiceKey};
+use crate::state::{Change, State};
 use registry::Registry;
 
+#[derive(Clone, Copy, Debug)]
+pub struct Timing {
+    pub check_interval: Duration,
+    pub check_timeout: Duration,
+    /// How long an overlay outlasts its instance.
+    pub overlay_lifetime: Duration,
+}
+
 pub struct Naming {
+    state: Arc<State>,
+    checks: health::Checks,
+    absences: overlays::Absences,
     registry: Arc<Registry>,
     clients: Arc<client::Clients>,
     cluster: Arc<Cluster>,
@@ -39,7 +58,7 @@ pub struct Naming {
 }
 
 impl Naming {
-    pub fn new(state: &Arc<State>, cluster: Arc<Cluster>, limits: Limits) -> Self {
+    pub fn new(state: &Arc<State>, cluster: Arc<Cluster>, limits: Limits, timing: Timing) -> Self {
         let run = claim::Run { node: cluster.node_id(), id: cluster.members().borrow().run };
         let registry = Arc::new(Registry::new(local::Local::new(run, cluster.clock().clone())));
         let (mirror, source) = (registry.clone(), Arc::downgrade(state));
@@ -51,20 +70,30 @@ impl Naming {
                 );
             });
         };
-        let on_change = follow.clone();
-        state.observe(move |change| {
-            if let Change::Service(key) = change {
-                on_change(key);
-            }
+        let (on_change, directory) = (follow.clone(), registry.clone());
+        state.observe(move |change| match change {
+            Change::Service(key) => on_change(key),
+            Change::ServiceDeleted(key) => directory.unlist_if_empty(key),
+            _ => {}
         });
         state.view().services.keys().for_each(follow);
-        Self { registry, clients: Arc::default(), cluster, limits }
+        let checks = health::Checks::new(state.clone(), cluster.clone(), timing);
+        let absences = overlays::Absences::new(timing.overlay_lifetime);
+        Self {
+            state: state.clone(),
+            checks,
+            absences,
+            registry,
+            clients: Arc::default(),
+            cluster,
+            limits,
+        }
     }
 
     /// An unknown service has no hosts, and asking does not create it.
     pub fn query(&self, caller: &Caller, key: &ServiceKey, filter: &Filter) -> Result<Answer> {
         caller.require(Action::Read, Resource::Service(key))?;
-        Ok(self.registry.answer(key, filter))
+        Ok(self.registry.answer(key, filter).for_consumer(&self.registry, key, caller.ip()))
     }
 
     /// The services of a namespace, or of one group in it, in order of group and name.
@@ -80,37 +109,6 @@ impl Naming {
         paging
             .cut(keys.filter(|key| caller.may(Action::Read, Resource::Service(key))))
             .map(ServiceKey::clone)
-    }
-
-    pub async fn register_persistent(
-        &self,
-        caller: &Caller,
-        key: ServiceKey,
-        instance: Instance,
-    ) -> Result<()> {
-        caller.require(Action::Write, Resource::Service(&key))?;
-        instance.check(&self.limits)?;
-        self.registry.read(&key, |service| service.admit(&key, Kind::Persistent)).transpose()?;
-        self.propose(ServiceCommand::PutInstance {
-            key,
-            instance: Arc::new(instance),
-            author: caller.author(),
-        })
-        .await
-    }
-
-    pub async fn deregister_persistent(
-        &self,
-        caller: &Caller,
-        key: ServiceKey,
-        address: Address,
-    ) -> Result<()> {
-        caller.require(Action::Write, Resource::Service(&key))?;
-        self.propose(ServiceCommand::RemoveInstance { key, address, author: caller.author() }).await
-    }
-
-    async fn propose(&self, command: ServiceCommand) -> Result<()> {
-        self.cluster.propose(Command::Service(command)).await.map(drop)
     }
 
     /// Runs the heartbeat timers, for as long as it is polled.

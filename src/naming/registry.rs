@@ -147,6 +147,16 @@ impl Registry {
         }
     }
 
+    /// A service that was deleted does not linger.
+    pub fn unlist_if_empty(&self, key: &ServiceKey) {
+        self.update_slot(key, |slot| {
+            if !slot.service.has_hosts() && slot.service.settings().is_none() {
+                slot.standing = Standing::Unlisted;
+                self.directory.write().remove(key);
+            }
+        });
+    }
+
     pub fn freeze(&self) {
         self.frozen.store(true, SeqCst);
     }

@@ -50,8 +50,13 @@ impl Service {
         self.claims.is_empty() && self.stored.is_none()
     }
 
-    fn settings(&self) -> Option<&ServiceSettings> {
-        self.stored.as_ref()?.settings.as_deref()
+    pub fn has_hosts(&self) -> bool {
+        self.claims.shown().next().is_some()
+            || self.stored.as_ref().is_some_and(|stored| !stored.instances.is_empty())
+    }
+
+    pub fn settings(&self) -> Option<&Arc<ServiceSettings>> {
+        self.stored.as_ref()?.settings.as_ref()
     }
 
     /// A service holds one kind of instance, unless an operator made or configured it.
@@ -105,10 +110,23 @@ impl Service {
         ephemeral.or_else(|| self.stored.as_ref()?.instances.get(address)).cloned()
     }
 
+    pub fn host(&self, address: &Address) -> Option<Host> {
+        let origin = self.claims.shown_at(address).map(|claim| claim.origin());
+        let kind = if origin.is_some() { Kind::Ephemeral } else { Kind::Persistent };
+        Some(Host { instance: self.overlaid(&self.registered(address)?), kind, origin })
+    }
+
+    fn overlaid(&self, instance: &Arc<Instance>) -> Arc<Instance> {
+        match self.stored.as_ref().and_then(|stored| stored.overlays.get(&instance.address)) {
+            Some(overlay) => Arc::new(overlay.over(instance)),
+            None => instance.clone(),
+        }
+    }
+
     /// Every instance in order of address. Where one address is of both kinds, the ephemeral one is shown.
     pub fn hosts(&self) -> Vec<Host> {
         let host = |instance: &Arc<Instance>, kind, origin| Host {
-            instance: instance.clone(),
+            instance: self.overlaid(instance),
             kind,
             origin,
         };
@@ -140,7 +158,7 @@ impl Service {
         if let Some((_, listing)) = self.listings.iter().find(|(made_for, _)| made_for == filter) {
             return listing.clone();
         }
-        let listing = Arc::new(Listing::select(self.hosts(), self.settings(), filter));
+        let listing = Arc::new(Listing::select(self.hosts(), self.settings().cloned(), filter));
         if self.listings.len() == MOST_LISTINGS {
             self.listings.remove(0);
         }

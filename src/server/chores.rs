@@ -29,6 +29,17 @@ pub fn start(app: &Arc<App>, tasks: &TaskTracker) {
         app.naming.keep_time().await;
         Ok(())
     });
+    every(app, tasks, "pushing over UDP", Duration::ZERO, |app| async move {
+        app.udp.run(&app.naming).await;
+        Ok(())
+    });
+    every(app, tasks, "assigning health checks", Duration::from_millis(500), |app| async move {
+        app.naming.supervise_checks(&app.stopping);
+        Ok(())
+    });
+    every(app, tasks, "expiring overrides", Duration::from_millis(500), |app| async move {
+        app.naming.expire_overlays(Instant::now()).await
+    });
     every(app, tasks, "dropping empty services", Duration::from_secs(5), |app| async move {
         app.naming.sweep(Instant::now());
         Ok(())

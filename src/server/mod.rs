@@ -25,7 +25,7 @@ use crate::admin::backup::Backups;
 use crate::admin::connections::Connections;
 use crate::admin::namespaces::Namespaces;
 use crate::api::http::Http;
-use crate::api::{App, Intake, grpc};
+use crate::api::{App, Intake, UdpPush, grpc};
 use crate::cluster::Cluster;
 use crate::config::Configs;
 use crate::naming::Naming;
@@ -97,8 +97,9 @@ async fn load(settings: &Settings, stopping: CancellationToken) -> Result<(Store
     let access = Access::new(state.clone(), cluster.clone(), settings.policy())?;
     let limits = settings.limits();
     let configs = Configs::new(state.clone(), cluster.clone(), limits, settings.retention());
-    let naming = Naming::new(&state, cluster.clone(), limits);
     let namespaces = Namespaces::new(state.clone(), cluster.clone());
+    let naming = Naming::new(&state, cluster.clone(), limits, settings.naming());
+    let udp = UdpPush::bind(settings.bind).await?;
     let backups = Backups::new(store.clone(), state, cluster.clone(), limits);
     Ok((
         store,
@@ -108,6 +109,7 @@ async fn load(settings: &Settings, stopping: CancellationToken) -> Result<(Store
             naming,
             namespaces,
             connections: Connections::new(cluster.clone()),
+            udp,
             backups,
             cluster,
             limits,

@@ -47,6 +47,12 @@ pub struct Settings {
     pub max_pending_size: ByteSize,
     #[serde(with = "humantime_serde")]
     pub slow_client_timeout: Duration,
+    #[serde(with = "humantime_serde")]
+    pub health_check_interval: Duration,
+    #[serde(with = "humantime_serde")]
+    pub health_check_timeout: Duration,
+    #[serde(with = "humantime_serde")]
+    pub override_lifetime: Duration,
     pub history_versions: u64,
     #[serde(with = "humantime_serde")]
     pub history_after_deletion: Duration,
@@ -95,6 +101,9 @@ impl Default for Settings {
             max_per_connection: limits.per_connection,
             max_pending_size: ByteSize(limits.pending_bytes as u64),
             slow_client_timeout: limits.slow_client,
+            health_check_interval: Duration::from_secs(3),
+            health_check_timeout: Duration::from_secs(1),
+            override_lifetime: Duration::from_secs(60),
             history_versions: 100,
             history_after_deletion: Duration::from_hours(30 * 24),
             rewind_window: store.rewind_window,
@@ -239,6 +248,12 @@ impl Settings {
             (1..=3600).contains(&self.slow_client_timeout.as_secs()),
             "slow_client_timeout must be 1s to 1h"
         );
+        ensure!(
+            [self.health_check_interval, self.health_check_timeout]
+                .iter()
+                .all(|time| (10..=3_600_000).contains(&time.as_millis())),
+            "health_check_interval and health_check_timeout must be 10ms to 1h"
+        );
         ensure!(self.backup_keep > 0, "backup_keep must be 1 or more");
         for (name, period) in
             [("backup_period", self.backup_period), ("scrub_period", self.scrub_period)]
@@ -263,6 +278,14 @@ impl Settings {
             pending_bytes: self.max_pending_size.0 as usize,
             per_connection: self.max_per_connection,
             slow_client: self.slow_client_timeout,
+        }
+    }
+
+    pub fn naming(&self) -> crate::naming::Timing {
+        crate::naming::Timing {
+            check_interval: self.health_check_interval,
+            check_timeout: self.health_check_timeout,
+            overlay_lifetime: self.override_lifetime,
         }
     }
 

@@ -64,6 +64,30 @@ fn service(command: &ServiceCommand) -> Option<AuditRecord> {
             record(author, "instance.remove", key, address)
         }
         ServiceCommand::PutSettings { key, author, .. } => record(author, "service.put", key, ""),
+        ServiceCommand::EditSettings { key, change, author, .. } => match &change.cluster {
+            Some((name, _)) => record(author, "service.cluster", key, name),
+            None => record(author, "service.put", key, ""),
+        },
+        ServiceCommand::RemoveService { key, author } => record(author, "service.remove", key, ""),
+        ServiceCommand::PutOverlay { key, address, overlay, author } => {
+            let action = if overlay.is_empty() { "instance.reset" } else { "instance.override" };
+            record(author, action, key, address)
+        }
+        ServiceCommand::EditOverlays { key, addresses, change, author } => {
+            let whom = match &addresses[..] {
+                [only] => only.to_string(),
+                many => format!("{} instances", many.len()),
+            };
+            record(author, "instance.override", key, format_args!("{whom}{change}"))
+        }
+        ServiceCommand::SetHealth { key, address, healthy, author } => {
+            let detail = format_args!("{address} healthy={healthy}");
+            record(author.as_ref()?, "instance.health", key, detail)
+        }
+        ServiceCommand::SetSwitch { switch, author } => {
+            record(author, "switch.set", "naming", format_args!("{switch:?}"))
+        }
+        ServiceCommand::ExpireOverlay { .. } => return None,
     })
 }
 

@@ -32,6 +32,10 @@ pub const GRANTS: &[u8] = b"G";
 pub const AUDIT_EXTENTS: &[u8] = b"$";
 /// `AuditRecord`.
 const AUDIT_RECORDS: &[u8] = b"A";
+/// `(ServiceKey, Address, Overlay)`.
+pub const OVERLAYS: &[u8] = b"o";
+/// `Switches`.
+pub const SWITCHES: &[u8] = b"%";
 
 /// Up to this size a content shares the row of its version.
 pub const SMALL_CONTENT_BYTES: usize = 16 << 10;
@@ -61,15 +65,16 @@ pub fn service(key: &ServiceKey) -> Vec<u8> {
 }
 
 pub fn instance(key: &ServiceKey, address: &Address) -> Vec<u8> {
-    [
-        INSTANCES,
-        key.as_bytes(),
-        b"\0",
-        address.host().as_bytes(),
-        b"\0",
-        &address.port().to_be_bytes(),
-    ]
-    .concat()
+    at_address(INSTANCES, key, address)
+}
+
+pub fn overlay(key: &ServiceKey, address: &Address) -> Vec<u8> {
+    at_address(OVERLAYS, key, address)
+}
+
+fn at_address(table: &[u8], key: &ServiceKey, address: &Address) -> Vec<u8> {
+    [table, key.as_bytes(), b"\0", address.host().as_bytes(), b"\0", &address.port().to_be_bytes()]
+        .concat()
 }
 
 pub fn user(name: &Name) -> Vec<u8> {

@@ -9,7 +9,7 @@ use nacre_storage::Tables;
 use super::audit::{self, AuditExtents};
 use super::{Fault, accounts, configs, grays, namespaces, rows, services};
 use crate::model::{
-    Accounts, ConfigKey, Gray, Head, Namespace, NamespaceInfo, ServiceKey, StoredService,
+    Accounts, ConfigKey, Gray, Head, Namespace, NamespaceInfo, ServiceKey, StoredService, Switches,
 };
 
 #[derive(Clone, Default)]
@@ -26,6 +26,7 @@ pub struct View {
     pub services: OrdMap<ServiceKey, Arc<StoredService>>,
     pub accounts: Arc<Accounts>,
     pub audit: AuditExtents,
+    pub switches: Switches,
     pub revision: u64,
     /// The time of the last command. It never falls.
     pub time_ms: u64,
@@ -38,6 +39,8 @@ pub enum Change {
     /// A gray version of the config came, changed or went.
     Gray(ConfigKey),
     Service(ServiceKey),
+    /// By an operator. Nothing of it need have been stored.
+    ServiceDeleted(ServiceKey),
 }
 
 impl View {

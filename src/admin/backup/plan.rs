@@ -105,7 +105,7 @@ impl Plan {
 
     fn compare_service(&mut self, key: &ServiceKey, live: &StoredService, backup: &StoredService) {
         // Taken apart, so that a new field cannot be forgotten here.
-        let StoredService { settings, instances } = backup;
+        let StoredService { settings, instances, overlays: _ } = backup;
         let wanted = Wanted::Service(key.clone(), settings.clone());
         self.compare(key.namespace(), live.settings.as_ref(), settings.as_ref(), wanted);
         for (address, now, then) in unequal(&live.instances, instances) {

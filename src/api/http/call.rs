@@ -19,11 +19,14 @@ pub struct Call {
     /// Those of the query, then those of a form body.
     pub params: Params,
     pub caller: Caller,
+    /// The other end of the socket, which may be a proxy.
+    pub peer: IpAddr,
 }
 
 impl Call {
     pub async fn read(
         request: http::Request<Incoming>,
+        peer: IpAddr,
         ip: IpAddr,
         share: &mut Share<&Intake>,
     ) -> Result<Self> {
@@ -44,7 +47,7 @@ impl Call {
             media_type.is_none_or(|kind| kind.starts_with(b"application/x-www-form-urlencoded"));
         let query = Bytes::copy_from_slice(head.uri.query().unwrap_or_default().as_bytes());
         let params = Params::new([query, if is_form { body.clone() } else { Bytes::new() }])?;
-        Ok(Self { head, body, params, caller: Caller::nobody(ip) })
+        Ok(Self { head, body, params, caller: Caller::nobody(ip), peer })
     }
 
     pub(super) fn credentials(&self) -> Credentials<'_> {

@@ -9,6 +9,7 @@ mod config;
 mod guard;
 mod login;
 mod namespaces;
+mod naming;
 mod params;
 mod probes;
 mod reply;
@@ -57,6 +58,9 @@ const TABLES: &[Table] = &[
     namespaces::V2_AND_V3,
     server::V1,
     server::V3,
+    naming::V1,
+    naming::V2,
+    naming::V3,
 ];
 
 pub fn routes() -> impl Iterator<Item = &'static Route> {
@@ -154,7 +158,7 @@ impl Http {
             let app = self.ready_app()?;
             let mut share = Share::new(&*app.intake);
             let ip = self.guard.client_ip(peer.ip(), request.headers());
-            let mut call = Call::read(request, ip, &mut share).await?;
+            let mut call = Call::read(request, peer.ip(), ip, &mut share).await?;
             let Some(route) = routes.choose(&call) else {
                 return Ok(reply::no_route(&call.head.method, call.head.uri.path()));
             };
