@@ -14,4 +14,5 @@ mod limits;
 mod logs;
 mod metrics;
 mod naming;
+mod naming_http;
 mod serving;
