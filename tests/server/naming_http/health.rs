@@ -56,7 +56,7 @@ impl Mock {
 }
 
 /// A port that is ours, and refuses connections until it listens.
-fn closed_port() -> (TcpSocket, u16) {
+pub fn closed_port() -> (TcpSocket, u16) {
     let socket = TcpSocket::new_v4().unwrap();
     socket.bind("127.0.0.1:0".parse().unwrap()).unwrap();
     let port = socket.local_addr().unwrap().port();

@@ -1,5 +1,6 @@
 //! Naming over HTTP and UDP.
 
+mod cluster;
 mod generations;
 mod health;
 mod instances;
@@ -64,7 +65,8 @@ async fn list(server: &Server, more: &str) -> Value {
 /// Waits for the true state of an instance of `s`.
 async fn instance_where(server: &Server, port: u16, holds: impl Fn(&Value) -> bool) -> Value {
     eventually(&format!("the state of instance {port}"), async || {
-        Some(json(server, &format!("GET /v1/ns/instance?{}", at(port))).await).filter(&holds)
+        let reply = send(server, &format!("GET /v1/ns/instance?{}", at(port))).await;
+        (reply.status == 200).then(|| reply.json()).filter(&holds)
     })
     .await
 }
