@@ -29,7 +29,7 @@ const OPEN: &[&str] = &[
     "POST /v3/auth/user/admin",
 ];
 /// They only read, though they are no GET.
-const READING_POSTS: &[&str] = &["/v1/cs/configs/listener"];
+const READING_POSTS: &[&str] = &["/v1/ns/instance/statuses", "/v1/cs/configs/listener"];
 /// Even reading these takes an administrator.
 const ADMIN_PATHS: &[&str] = &["/auth/", "/audit", "/core/cluster/", "/core/loader/"];
 const READING_REQUESTS: &[&str] = &[
