@@ -6,8 +6,8 @@ use std::net::IpAddr;
 use std::sync::Arc;
 
 use crate::model::{
-    Accounts, Author, CONFIG_AREA, ConfigKey, Error, NAMING_AREA, Name, Namespace, PasswordHash,
-    Result, Rights, ServiceKey, User,
+    Accounts, Author, CONFIG_AREA, ConfigKey, DEFAULT_GROUP, DEFAULT_NAMESPACE, Error, LOCK_AREA,
+    NAMING_AREA, Name, Namespace, PasswordHash, Result, Rights, ServiceKey, User,
 };
 use crate::state::State;
 
@@ -23,6 +23,8 @@ pub enum Resource<'a> {
     Service(&'a ServiceKey),
     /// Its name and description: readable with any grant inside it, and an administrator's to change.
     Namespace(&'a Namespace),
+    /// Locks have no namespace and no group. Grants name them as if they were in the default ones.
+    Lock(&'a str),
     /// What only an administrator may touch.
     Server,
 }
@@ -60,6 +62,11 @@ impl Caller {
         Self { ip: ip.to_canonical(), standing: Standing::Trusted }
     }
 
+    /// The server at its own work.
+    pub fn server() -> Self {
+        Self::trusted(std::net::Ipv4Addr::LOCALHOST.into())
+    }
+
     /// May do nothing.
     pub fn nobody(ip: IpAddr) -> Self {
         Self { ip: ip.to_canonical(), standing: Standing::Nobody }
@@ -95,6 +102,7 @@ impl Caller {
         let (area, key) = match resource {
             Resource::Config(key) => (CONFIG_AREA, key.parts()),
             Resource::Service(key) => (NAMING_AREA, key.parts()),
+            Resource::Lock(name) => (LOCK_AREA, [DEFAULT_NAMESPACE, DEFAULT_GROUP, name]),
             Resource::Namespace(name) if action == Action::Read => {
                 return grants.any(|grant| grant.reaches_into(name.as_str()));
             }
@@ -113,6 +121,7 @@ impl Caller {
             Resource::Config(key) => format!("no permission to {verb} config {key}"),
             Resource::Service(key) => format!("no permission to {verb} service {key}"),
             Resource::Namespace(name) => format!("no permission to {verb} namespace {name}"),
+            Resource::Lock(name) => format!("no permission to use lock {name:.100}"),
             Resource::Server => "this takes an administrator".to_owned(),
         };
         // Users search their logs for Nacos's wording.

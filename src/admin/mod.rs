@@ -3,4 +3,8 @@
 pub mod backup;
 pub mod cluster;
 pub mod connections;
+pub mod locks;
 pub mod namespaces;
+pub mod outbound;
+pub mod watches;
+pub mod webhooks;

@@ -1,6 +1,7 @@
 //! Adapters. Each decodes a request, calls one operation and encodes the result.
 
 mod audience;
+pub mod dns;
 mod draft;
 pub mod grpc;
 mod hosts;
@@ -24,7 +25,9 @@ pub use udp::UdpPush;
 use crate::access::Access;
 use crate::admin::backup::Backups;
 use crate::admin::connections::Connections;
+use crate::admin::locks::Locks;
 use crate::admin::namespaces::Namespaces;
+use crate::admin::watches::Watches;
 use crate::cluster::Cluster;
 use crate::config::Configs;
 use crate::model::Limits;
@@ -39,6 +42,8 @@ pub struct App {
     pub connections: Connections,
     pub udp: UdpPush,
     pub backups: Backups,
+    pub locks: Locks,
+    pub watches: Watches,
     pub cluster: Arc<Cluster>,
     pub limits: Limits,
     pub intake: Arc<Intake>,

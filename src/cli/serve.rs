@@ -33,6 +33,9 @@ struct Flags {
     /// The HTTP port; gRPC uses this + 1000 [default: 8848]
     #[arg(long)]
     port: Option<u16>,
+    /// Serve DNS on this port, for UDP and TCP
+    #[arg(long, value_name = "PORT")]
+    dns_port: Option<std::num::NonZeroU16>,
     /// Whether clients must log in [default: off on a loopback address, on on any other]
     #[arg(long)]
     auth: Option<Switch>,

@@ -8,6 +8,7 @@ use super::{Error, Namespace, Result};
 
 pub const CONFIG_AREA: &str = "config";
 pub const NAMING_AREA: &str = "naming";
+pub const LOCK_AREA: &str = "lock";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Rights {
@@ -56,7 +57,8 @@ impl Grant {
             Some(name) => !name.is_empty() && rest.contains(':'),
             None => path.ends_with('*'),
         };
-        let is_known = [CONFIG_AREA, NAMING_AREA].iter().any(|known| matches_pattern(area, known));
+        let is_known =
+            [CONFIG_AREA, NAMING_AREA, LOCK_AREA].iter().any(|known| matches_pattern(area, known));
         if !is_whole || !is_known || group.is_empty() {
             return Err(Error::invalid(
                 "resource",

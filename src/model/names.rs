@@ -11,7 +11,7 @@ use super::limits::check_length;
 use super::{Error, Result};
 
 pub const DEFAULT_GROUP: &str = "DEFAULT_GROUP";
-const DEFAULT_NAMESPACE: &str = "public";
+pub const DEFAULT_NAMESPACE: &str = "public";
 const DEFAULT_CLUSTER: &str = "DEFAULT";
 
 /// Sorts below every legal character, so joined names sort by namespace, then group, then name.

@@ -13,6 +13,7 @@ mod local;
 mod lookups;
 mod namespaces;
 mod overlays;
+mod presence;
 mod pulse;
 mod registry;
 mod service;
@@ -30,6 +31,7 @@ pub use client::Client;
 pub use health::ProbeReport;
 pub use listing::{Answer, Clusters, Filter, Host, Listing, Protocol};
 pub use lookups::{ClientReport, Publisher};
+pub use presence::Presence;
 pub use pulse::Pulse;
 pub use subscribers::{Interest, ServiceSink};
 

@@ -37,13 +37,21 @@ pub(super) struct Registry {
     directory: RwLock<BTreeSet<ServiceKey>>,
     emptied: Mutex<VecDeque<(Instant, ServiceKey)>>,
     pub local: Arc<Local>,
+    pub observers: super::presence::Observers,
     frozen: AtomicBool,
 }
 
 impl Registry {
     pub fn new(local: Local) -> Self {
         let (slots, directory, emptied, frozen) = Default::default();
-        Self { slots, directory, emptied, local: Arc::new(local), frozen }
+        Self {
+            observers: Default::default(),
+            slots,
+            directory,
+            emptied,
+            local: Arc::new(local),
+            frozen,
+        }
     }
 
     #[cfg(test)]
@@ -99,6 +107,7 @@ impl Registry {
         let result = change(slot);
         if slot.service.version() != version {
             slot.service.subscribers.tell(key);
+            self.observers.tell(key, slot.standing == Standing::Listed, !slot.service.is_empty());
         }
         self.update_standing(key, slot);
         if slot.standing == Standing::Unlisted && slot.service.subscribers.is_empty() {

@@ -40,6 +40,9 @@ pub fn start(app: &Arc<App>, tasks: &TaskTracker) {
     every(app, tasks, "expiring overrides", Duration::from_millis(500), |app| async move {
         app.naming.expire_overlays(Instant::now()).await
     });
+    every(app, tasks, "forgetting expired locks", Duration::from_secs(60), |app| async move {
+        app.locks.forget_expired().await
+    });
     every(app, tasks, "dropping empty services", Duration::from_secs(5), |app| async move {
         app.naming.sweep(Instant::now());
         Ok(())
@@ -47,12 +50,12 @@ pub fn start(app: &Arc<App>, tasks: &TaskTracker) {
 }
 
 /// Runs `chore` now, and again `pause` after each run, until the server stops.
-fn every<F>(
+pub fn every<F>(
     app: &Arc<App>,
     tasks: &TaskTracker,
     name: &'static str,
     pause: Duration,
-    chore: fn(Arc<App>) -> F,
+    chore: impl Fn(Arc<App>) -> F + Send + 'static,
 ) where
     F: Future<Output = Result<()>> + Send + 'static,
 {

@@ -2,6 +2,7 @@
 
 mod chores;
 mod cluster;
+mod dns;
 mod door;
 mod listen;
 pub mod logging;
@@ -9,6 +10,7 @@ mod security;
 pub mod settings;
 mod tls;
 mod upkeep;
+mod webhooks;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -23,7 +25,9 @@ use tokio_util::task::TaskTracker;
 use crate::access::Access;
 use crate::admin::backup::Backups;
 use crate::admin::connections::Connections;
+use crate::admin::locks::Locks;
 use crate::admin::namespaces::Namespaces;
+use crate::admin::watches::Watches;
 use crate::api::http::Http;
 use crate::api::{App, Intake, UdpPush, grpc};
 use crate::cluster::Cluster;
@@ -55,7 +59,7 @@ async fn serve(settings: &Settings) -> Result<()> {
     })?;
 
     // Recovery is safe to abandon at any point, as it must be for a crash.
-    let (store, app) = tokio::select! {
+    let (store, state, app) = tokio::select! {
         loaded = load(settings, stopping.clone()) => loaded?,
         () = &mut told_to_stop => return Ok(()),
     };
@@ -70,6 +74,8 @@ async fn serve(settings: &Settings) -> Result<()> {
                 grpc::serve(tls.accept(socket, Protocol::Grpc).await?, peer, app, refusal).await
             }
         })?;
+        dns::open(settings, &app, &door).await?;
+        webhooks::start(settings, &state, &app, &tasks)?;
         http.open(app.clone());
         app.cluster.begin_serving();
         chores::start(&app, &tasks);
@@ -85,7 +91,10 @@ async fn serve(settings: &Settings) -> Result<()> {
     outcome.and(stopped)
 }
 
-async fn load(settings: &Settings, stopping: CancellationToken) -> Result<(Store, Arc<App>)> {
+async fn load(
+    settings: &Settings,
+    stopping: CancellationToken,
+) -> Result<(Store, Arc<State>, Arc<App>)> {
     let options = settings.store();
     let open = move || {
         let store = Store::open(options)?;
@@ -100,9 +109,12 @@ async fn load(settings: &Settings, stopping: CancellationToken) -> Result<(Store
     let namespaces = Namespaces::new(state.clone(), cluster.clone());
     let naming = Naming::new(&state, cluster.clone(), limits, settings.naming());
     let udp = UdpPush::bind(settings.bind).await?;
-    let backups = Backups::new(store.clone(), state, cluster.clone(), limits);
+    let locks = Locks::new(state.clone(), cluster.clone());
+    let watches = Watches::new(state.clone(), &naming, limits);
+    let backups = Backups::new(store.clone(), state.clone(), cluster.clone(), limits);
     Ok((
         store,
+        state,
         Arc::new(App {
             access,
             configs,
@@ -111,6 +123,8 @@ async fn load(settings: &Settings, stopping: CancellationToken) -> Result<(Store
             connections: Connections::new(cluster.clone()),
             udp,
             backups,
+            locks,
+            watches,
             cluster,
             limits,
             intake: Arc::new(Intake::new(limits)),

@@ -66,6 +66,12 @@ pub struct Settings {
     #[serde(with = "humantime_serde")]
     pub backup_period: Duration,
     pub backup_keep: usize,
+    pub dns_port: Option<std::num::NonZeroU16>,
+    pub dns_namespaces: List,
+    #[serde(with = "humantime_serde")]
+    pub dns_ttl: Duration,
+    pub webhook_urls: Secret<List>,
+    pub webhook_secret: Option<Secret<String>>,
     pub members: List,
     pub cluster_conf: Option<PathBuf>,
     pub address_server: Option<String>,
@@ -113,6 +119,11 @@ impl Default for Settings {
             backup_dir: None,
             backup_period: Duration::from_hours(24),
             backup_keep: 7,
+            dns_port: None,
+            dns_namespaces: List(vec![crate::model::DEFAULT_NAMESPACE.to_owned()]),
+            dns_ttl: Duration::from_secs(1),
+            webhook_urls: Secret(List::default()),
+            webhook_secret: None,
             members: List::default(),
             cluster_conf: None,
             address_server: None,
@@ -226,6 +237,8 @@ impl Settings {
     }
 
     fn check(&self) -> Result<()> {
+        self.dns_namespaces()?;
+        self.webhooks()?;
         let highest_port = u16::MAX - PEER_PORT_OFFSET;
         ensure!(
             (1..=highest_port).contains(&self.port),

@@ -24,6 +24,7 @@ pub enum Command {
     Account(AccountChange),
     PruneAudit { trail: Trail, before: u64 },
     Namespace(NamespaceCommand),
+    Lock(super::LockCommand),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -39,6 +40,7 @@ impl Command {
         match self {
             Self::Config(command) => command.apply(edit),
             Self::Service(command) => command.apply(edit),
+            Self::Lock(command) => command.apply(edit),
             Self::Account(change) => change.command.apply(edit),
             Self::PruneAudit { trail, before } => Ok(audit::prune(edit, trail, before)),
             Self::Namespace(command) => command.apply(edit),
@@ -51,6 +53,7 @@ impl Command {
             + match self {
                 Self::Config(command) => command.weight(),
                 Self::Service(command) => command.weight(),
+                Self::Lock(command) => command.weight(),
                 Self::Account(_) | Self::PruneAudit { .. } => 0,
                 Self::Namespace(_) => 0,
             }

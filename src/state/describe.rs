@@ -15,7 +15,7 @@ impl Command {
             Self::Service(command) => (Trail::Data, service(command)?),
             Self::Namespace(command) => (Trail::Data, namespace(command)),
             Self::Account(change) => (Trail::Access, account(change)),
-            Self::PruneAudit { .. } => return None,
+            Self::PruneAudit { .. } | Self::Lock(_) => return None,
         })
     }
 }

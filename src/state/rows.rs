@@ -36,6 +36,8 @@ const AUDIT_RECORDS: &[u8] = b"A";
 pub const OVERLAYS: &[u8] = b"o";
 /// `Switches`.
 pub const SWITCHES: &[u8] = b"%";
+/// `(Box<str>, u64)`: a lock's name and when it runs out.
+pub const LOCKS: &[u8] = b"l";
 
 /// Up to this size a content shares the row of its version.
 pub const SMALL_CONTENT_BYTES: usize = 16 << 10;
@@ -87,6 +89,10 @@ pub fn grants(role: &Name) -> Vec<u8> {
 
 pub fn audit_record(trail: Trail, id: u64) -> Vec<u8> {
     [AUDIT_RECORDS, &[trail as u8], &id.to_be_bytes()].concat()
+}
+
+pub fn lock(name: &str) -> Vec<u8> {
+    [LOCKS, name.as_bytes()].concat()
 }
 
 pub fn each<T: DeserializeOwned>(

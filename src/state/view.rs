@@ -24,6 +24,8 @@ pub struct View {
     /// Only those that an operator has made.
     pub namespaces: OrdMap<Namespace, Arc<NamespaceInfo>>,
     pub services: OrdMap<ServiceKey, Arc<StoredService>>,
+    /// When each lock runs out.
+    pub locks: OrdMap<Box<str>, u64>,
     pub accounts: Arc<Accounts>,
     pub audit: AuditExtents,
     pub switches: Switches,
@@ -54,6 +56,7 @@ impl View {
         configs::load(&tables, &mut view)?;
         grays::load(&tables, &mut view)?;
         namespaces::load(&tables, &mut view)?;
+        super::locks::load(&tables, &mut view)?;
         services::load(&tables, &mut view)?;
         accounts::load(&tables, &mut view)?;
         audit::load(&tables, &mut view)?;

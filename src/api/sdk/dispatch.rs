@@ -7,8 +7,9 @@ use prost::Message as _;
 
 use super::message::{Fields, failure, success};
 use super::request::Request;
-use super::{Message, Session, config, naming};
+use super::{Message, Session, config, lock, naming, watch};
 use crate::access::Caller;
+use crate::admin::watches::Realm;
 use crate::metrics::{self, Histogram};
 use crate::model::{Error, Result};
 use crate::wire::nacos::Payload;
@@ -32,6 +33,8 @@ enum Handler {
     ServiceQuery,
     Subscribe,
     ServiceList,
+    Watch(Realm),
+    Lock,
 }
 
 struct Method {
@@ -83,6 +86,19 @@ const METHODS: &[Method] = &[
         Handler::ServiceList,
         r#","count":0,"serviceNames":[]"#,
     ),
+    method(
+        "ConfigFuzzyWatchRequest",
+        "ConfigFuzzyWatchResponse",
+        Handler::Watch(Realm::Configs),
+        "",
+    ),
+    method(
+        "NamingFuzzyWatchRequest",
+        "NamingFuzzyWatchResponse",
+        Handler::Watch(Realm::Services),
+        "",
+    ),
+    method("LockOperationRequest", "LockOperationResponse", Handler::Lock, r#","result":false"#),
 ];
 
 pub fn request_types() -> impl Iterator<Item = &'static str> {
@@ -161,6 +177,8 @@ impl Session {
             Handler::ServiceQuery => naming::query(app, caller, request),
             Handler::Subscribe => naming::subscribe(caller, link, request),
             Handler::ServiceList => naming::services(app, caller, request),
+            Handler::Watch(realm) => watch::watch(app, caller, link, realm, request),
+            Handler::Lock => Box::pin(lock::operate(app, caller, request)).await,
         }
     }
 }

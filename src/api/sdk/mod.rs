@@ -6,6 +6,7 @@
 mod callers;
 mod config;
 mod dispatch;
+mod lock;
 mod message;
 mod naming;
 mod outbox;
@@ -13,6 +14,7 @@ mod pushes;
 mod request;
 mod session;
 mod stream;
+mod watch;
 
 pub use dispatch::request_types;
 pub use message::Message;

@@ -20,6 +20,7 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 pub enum Topic {
     Service(Interest),
     Config(ConfigKey, Spelling),
+    Watch(super::watch::WatchId),
     /// Asks a silent client whether it is there.
     Detection,
 }
@@ -29,7 +30,7 @@ impl Topic {
         match self {
             Self::Service(_) => metrics::SERVICE_PUSHES.record(took),
             Self::Config(..) => metrics::CONFIG_PUSHES.record(took),
-            Self::Detection => {}
+            Self::Watch(_) | Self::Detection => {}
         }
     }
 }

@@ -12,6 +12,7 @@ use tokio::time::{Instant, sleep_until, timeout};
 use super::callers::Callers;
 use super::outbox::{Spelling, Topic};
 use super::pushes::Pushes;
+use super::watch::OpenWatches;
 use crate::admin::connections::Listed;
 use crate::api::json::Pairs;
 use crate::api::{App, audience};
@@ -43,6 +44,7 @@ pub(super) struct Link {
     pub naming: naming::Client,
     pub pushes: Arc<Pushes>,
     pub callers: Callers,
+    pub watches: OpenWatches,
     listeners: [Listener; 2],
     _listed: Listed,
     _counted: Held,
@@ -125,6 +127,7 @@ impl Session {
                 callers: Callers::default(),
                 listeners,
                 _counted: metrics::SDK_CONNECTIONS.hold(1),
+                watches: OpenWatches::default(),
                 counted_as_listener: OnceLock::new(),
             })
             .is_ok()

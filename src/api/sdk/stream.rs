@@ -25,7 +25,7 @@ use crate::model::Result;
 use crate::wire::nacos::Payload;
 
 /// Only what works is announced.
-const ABILITIES: &str = r#"{"supportPersistentInstanceByGrpc":true}"#;
+const ABILITIES: &str = r#"{"supportPersistentInstanceByGrpc":true,"fuzzyWatch":true,"lock":true}"#;
 /// Nothing but a setup and acks arrives here.
 const MESSAGE_BYTES: usize = 256 << 10;
 
@@ -145,7 +145,8 @@ fn is_permitted(link: &Link, topic: &Topic) -> bool {
     match topic {
         Topic::Service(interest) => link.callers.may_read(Resource::Service(&interest.service)),
         Topic::Config(key, _) => link.callers.may_read(Resource::Config(key)),
-        Topic::Detection => true,
+        // A watch asks for each key that it reports.
+        Topic::Watch(_) | Topic::Detection => true,
     }
 }
 
@@ -161,6 +162,7 @@ fn render(link: &Link, Push { id, topic, is_repeat }: &Push) -> Option<Message> 
                 if *is_repeat { listener.is_behind(key) } else { listener.listens_to(key) };
             is_needed.then(|| config::notice(*id, key, *spelling))
         }
+        Topic::Watch(watch) => super::watch::notice(*id, link, watch),
         Topic::Detection => (!is_repeat)
             .then(|| Fields::close(push(*id, "internal")).named("ClientDetectionRequest")),
     }

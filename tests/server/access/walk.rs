@@ -38,6 +38,8 @@ const READING_REQUESTS: &[&str] = &[
     "ServiceQueryRequest",
     "SubscribeServiceRequest",
     "ServiceListRequest",
+    "ConfigFuzzyWatchRequest",
+    "NamingFuzzyWatchRequest",
 ];
 const READING_METHODS: &[&str] = &[];
 
@@ -161,6 +163,9 @@ async fn every_sdk_request_is_closed() {
     for kind in request_types() {
         let mut body = listen(&["known"]);
         FIELDS.iter().for_each(|&(name, value)| body[name] = value.into());
+        (body["groupKeyPattern"], body["watchType"]) = ("public>>*>>*".into(), "WATCH".into());
+        (body["lockOperationEnum"], body["lockInstance"]) =
+            ("ACQUIRE".into(), json!({ "key": "known" }));
         let is_batch = kind == "BatchInstanceRequest";
         body["type"] = if is_batch { "batchRegisterInstance" } else { "registerInstance" }.into();
         (body["instance"], body["instances"], body["subscribe"]) =
