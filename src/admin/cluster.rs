@@ -1,8 +1,14 @@
 //! What an administrator sees of the cluster, and does to it.
 
+use std::net::Ipv4Addr;
+
+use serde::{Deserialize, Serialize};
+
 use crate::access::{Action, Caller, Resource};
-use crate::cluster::{Address, Cluster, LookupKind, Member, Status, name_of};
-use crate::model::{Error, Result};
+use crate::cluster::{Address, Cluster, LookupKind, Member, NodeId, Question, Status, name_of};
+
+use crate::model::{Error, Map, Result};
+use crate::naming::Naming;
 
 /// Shorter starts of an id could be mistaken for a host's name.
 const SHORTEST_ID: usize = 6;
@@ -10,6 +16,41 @@ const SHORTEST_ID: usize = 6;
 pub fn status(cluster: &Cluster, caller: &Caller) -> Result<Status> {
     caller.require(Action::Read, Resource::Server)?;
     Ok(cluster.status())
+}
+
+/// How much one node carries.
+#[derive(Serialize, Deserialize)]
+pub struct Load {
+    pub instances: u64,
+    pub connections: u64,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct AskLoad;
+
+impl Question for AskLoad {
+    const NAME: &str = "load";
+    type Answer = Result<Load>;
+}
+
+impl Load {
+    /// Whoever asks has been authorised already.
+    pub fn of(naming: &Naming) -> Result<Self> {
+        let census = naming.census(&Caller::trusted(Ipv4Addr::LOCALHOST.into()))?;
+        Ok(Self { instances: census.own_instances as u64, connections: census.connections as u64 })
+    }
+}
+
+/// Of this node, and of every peer that answers.
+pub async fn loads(
+    cluster: &Cluster,
+    naming: &Naming,
+    caller: &Caller,
+) -> Result<Map<NodeId, Load>> {
+    caller.require(Action::Read, Resource::Server)?;
+    let peers = cluster.ask_all(&AskLoad).await.answers;
+    let all = peers.into_iter().chain([(cluster.node_id(), Load::of(naming))]);
+    all.map(|(id, load)| Ok((id, load?))).collect()
 }
 
 /// `node` is a member's address, or the start of its id. Returns the member that was removed.

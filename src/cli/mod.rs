@@ -2,6 +2,7 @@
 
 mod backup;
 mod client;
+mod cluster;
 mod login;
 mod manual;
 mod progress;
@@ -21,6 +22,7 @@ enum Command {
     Backup(backup::Backup),
     Restore(restore::Restore),
     Verify(verify::Verify),
+    Cluster(cluster::Cluster),
     Completions(manual::Completions),
     #[command(hide = true)]
     Man(manual::Man),
@@ -32,6 +34,7 @@ pub fn run() -> ExitCode {
         Command::Backup(command) => command.run(),
         Command::Restore(command) => command.run(),
         Command::Verify(command) => command.run(),
+        Command::Cluster(command) => command.run(),
         Command::Completions(command) => command.run(),
         Command::Man(command) => command.run(),
     };

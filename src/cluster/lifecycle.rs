@@ -17,7 +17,7 @@ use super::node::Node;
 use super::peers::{self, Dialer, Keys, MESSAGE_BYTES};
 use super::proposer::Proposer;
 use super::raft::{self, Network, Raft};
-use super::{Address, Cluster, Members, PEER_PORT_OFFSET, Peering, random_id, write};
+use super::{Address, Cluster, Members, PEER_PORT_OFFSET, Peering, random_id};
 use crate::model::Clock;
 use crate::state::{Proposal, State};
 use crate::wire::peer::questions_server::QuestionsServer;
@@ -39,7 +39,8 @@ impl Cluster {
     /// Nothing is applied between this and `join`, so modules can read the state and start to
     /// observe it, and mount their services, with no change slipping by.
     pub async fn start(store: Store, state: Arc<State>, setup: Setup) -> Result<Self> {
-        let network = Network::default();
+        let network =
+            Network { store: store.clone(), roster: Arc::default(), cluster: Arc::default() };
         let raft = raft::start(&store, state.clone(), network.clone()).await?;
         let (id, run) = (*raft.node_id(), random_id()?);
         let stored =
@@ -151,7 +152,7 @@ impl Cluster {
         self.answer_with(node, |node, question| async move { node.remove(question).await });
         self.answer_with(node, |node, question| async move { node.read_index(question).await });
         self.answer_with(node, |node, proposal: Proposal| async move {
-            node.forwarded.track_future(write::append(&node.raft, &node.store, proposal)).await
+            node.forwarded.track_future(node.append(proposal)).await
         });
     }
 

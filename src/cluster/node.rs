@@ -128,6 +128,7 @@ impl Node {
             time_ms: self.clock.now_ms(),
             serving: self.serving.load(Relaxed),
             leaving: self.leaving.load(Relaxed),
+            short_of_space: self.store.check_space().is_err(),
             founders: self.founders.lock().clone(),
             applied,
             membership_index,

@@ -32,6 +32,8 @@ pub struct Member {
     pub address: Option<Address>,
     pub state: Liveness,
     pub serving: bool,
+    /// Its disk is nearly full, so it takes no writes.
+    pub short_of_space: bool,
     pub role: Role,
     /// How many log entries it lacks. Only a leader can tell.
     pub lag: Option<u64>,
@@ -68,6 +70,7 @@ impl Status {
             address,
             state: Liveness::Up,
             serving: true,
+            short_of_space: false,
             role: Role::Leader,
             lag: Some(0),
             version: env!("CARGO_PKG_VERSION").to_owned(),
@@ -82,6 +85,7 @@ impl Member {
         let at = self.address.as_ref().map_or_else(String::new, |address| format!(" at {address}"));
         let what = match self.lag {
             _ if self.state != Liveness::Up => format!("is {}", self.state),
+            _ if self.short_of_space => "is short of disk space, and takes no writes".to_owned(),
             Some(lag) if lag > FAR_BEHIND_ENTRIES => format!("is {lag} entries behind"),
             _ if self.role == Role::Learner => "has no vote yet".to_owned(),
             _ if !self.serving => "is not ready for clients yet".to_owned(),
@@ -117,6 +121,7 @@ impl Node {
                     true => Role::Follower,
                     false => Role::Learner,
                 },
+                short_of_space: greeting(id).is_some_and(|greeting| greeting.short_of_space),
                 lag: lead.and_then(|lead| lead.lags.get(&id).copied()),
                 version: greeting(id).map(|greeting| greeting.version.clone()).unwrap_or_default(),
             }

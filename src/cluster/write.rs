@@ -62,12 +62,8 @@ impl<T> From<RaftError<Types, ClientWriteError<Types>>> for Attempt<T> {
     }
 }
 
-pub(super) async fn append(raft: &Raft, store: &Store, proposal: Proposal) -> Attempt<Written> {
-    let has_room = async {
-        store.check_space().map_err(|full| Error::Unavailable(full.to_string()))?;
-        wait_for_checkpoint(store).await
-    };
-    if let Err(refusal) = has_room.await {
+async fn append(raft: &Raft, store: &Store, proposal: Proposal) -> Attempt<Written> {
+    if let Err(refusal) = make_room(store).await {
         return Attempt::Done(Err(refusal));
     }
     match raft.client_write(proposal).await {
@@ -89,11 +85,24 @@ pub(super) async fn alone(
 
 impl Node {
     pub async fn write(&self, proposal: Proposal) -> Result<Vec<Result<Outcome>>> {
-        let here = |proposal| append(&self.raft, &self.store, proposal);
+        check_space(&self.store)?;
+        let here = |proposal| self.append(proposal);
         let Written { index, answers } = self.at_leader(proposal, here).await?;
         let behind = |_| unknown_outcome("the leader took it, but this node has fallen behind");
         self.wait_until_applied(index).await.map_err(behind)?;
         Ok(answers)
+    }
+
+    pub async fn append(&self, proposal: Proposal) -> Attempt<Written> {
+        let voters = self.voters();
+        let is_full = |id: &&NodeId| {
+            self.roster.lock().nodes.get(id).is_some_and(|known| known.greeting.short_of_space)
+        };
+        if 2 * voters.iter().filter(is_full).count() >= voters.len().max(1) {
+            let why = "nothing was written: too many nodes are short of disk space for a quorum";
+            return Attempt::Done(Err(Error::Unavailable(why.to_owned())));
+        }
+        append(&self.raft, &self.store, proposal).await
     }
 
     pub async fn read_index(&self, _: ReadIndex) -> Attempt<u64> {
@@ -190,7 +199,13 @@ impl Node {
     }
 }
 
-pub(super) async fn wait_for_checkpoint(store: &Store) -> Result<()> {
+fn check_space(store: &Store) -> Result<()> {
+    store.check_space().map_err(|full| Error::Unavailable(full.to_string()))
+}
+
+/// Fails if the disk is nearly full, and waits if a checkpoint is overdue.
+pub(super) async fn make_room(store: &Store) -> Result<()> {
+    check_space(store)?;
     if !store.tables().is_backlogged() {
         return Ok(());
     }

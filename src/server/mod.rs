@@ -24,6 +24,7 @@ use tokio_util::task::TaskTracker;
 
 use crate::access::Access;
 use crate::admin::backup::Backups;
+use crate::admin::cluster::{AskLoad, Load};
 use crate::admin::connections::Connections;
 use crate::admin::locks::Locks;
 use crate::admin::namespaces::Namespaces;
@@ -64,6 +65,7 @@ async fn serve(settings: &Settings) -> Result<()> {
         () = &mut told_to_stop => return Ok(()),
     };
     http.watch(app.cluster.clone());
+    app.cluster.answer_with(&app, |app, AskLoad| async move { Load::of(&app.naming) });
     let serving = async {
         app.cluster.join().await?;
         security::found(&app.access).await?;

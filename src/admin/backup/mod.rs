@@ -15,6 +15,7 @@ use std::time::Duration;
 
 use nacre_storage::{Frozen, Store, archive};
 use serde::Serialize;
+use tokio::runtime::Handle;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 pub use plan::{Action, Difference, Scope};
@@ -60,6 +61,10 @@ impl Backups {
 
     /// One consistent cut of all that is stored, now or at an earlier moment. Blocks.
     pub fn cut(&self, _: &Job, at: Option<Moment>) -> Result<Frozen> {
+        // A node that has lost its quorum must still be able to save what it has.
+        if let Err(error) = Handle::current().block_on(self.cluster.catch_up()) {
+            tracing::warn!(%error, "this backup may lack the newest writes");
+        }
         let Some(at) = at else { return Ok(self.store.tables().freeze()?) };
         let time_ms = at.time_ms(self.cluster.clock().now_ms())?;
         self.store.rewind(time_ms, |replay| raft::replay(replay, drop)).map_err(refusal)

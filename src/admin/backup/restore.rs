@@ -41,6 +41,7 @@ impl Backups {
             State::open(self.store.scratch(archive, bytes)?)
         };
         let backup = load().map_err(|fault| refusal(fault.into()))?;
+        tokio::runtime::Handle::current().block_on(self.cluster.catch_up())?;
         let (live, then) = (self.state.view().clone(), backup.view().clone());
         if let Some(only) =
             scope.namespace.as_ref().filter(|only| !holds(&live, only) && !holds(&then, only))

@@ -1,6 +1,7 @@
 //! Nacre's own gRPC API, `nacre.v1`, with reflection and the standard health service.
 
 mod backups;
+mod cluster;
 
 use std::convert::Infallible;
 use std::net::IpAddr;
@@ -18,6 +19,7 @@ use crate::access::{Caller, Credentials};
 use crate::model::Error;
 use crate::wire::typed::DESCRIPTORS;
 use crate::wire::typed::backups_server::{self, BackupsServer};
+use crate::wire::typed::cluster_server::{self, ClusterServer};
 
 /// These tell nothing of the data. Every other service needs credentials.
 const OPEN_SERVICES: [&str; 3] = [
@@ -56,6 +58,9 @@ pub async fn serve(
     match service {
         backups_server::SERVICE_NAME => {
             call(Ok(BackupsServer::new(Typed { app, caller })), request).await
+        }
+        cluster_server::SERVICE_NAME => {
+            call(Ok(ClusterServer::new(Typed { app, caller })), request).await
         }
         health_server::SERVICE_NAME => {
             // The port is open only while the node serves.

@@ -19,6 +19,7 @@ pub struct Greeting {
     pub time_ms: u64,
     pub serving: bool,
     pub leaving: bool,
+    pub short_of_space: bool,
     /// The nodes with which an empty node is ready to found a cluster.
     pub founders: BTreeSet<NodeId>,
     pub applied: u64,

@@ -107,7 +107,13 @@ impl RaftStateMachine<Types> for Machine {
     }
 
     async fn get_current_snapshot(&mut self) -> io::Result<Option<Snapshot>> {
-        self.store.newest_snapshot().map(open).transpose()
+        let newest = self.store.newest_snapshot();
+        let reach = newest.as_ref().and_then(|file| file.position.as_ref()).map(|at| at.index);
+        // The one that stood in for the purged log was found damaged, and a peer needs it now.
+        if reach < self.store.log().purged().map(|mark| mark.index) {
+            return self.get_snapshot_builder().await.build_snapshot().await.map(Some);
+        }
+        newest.map(open).transpose()
     }
 }
 

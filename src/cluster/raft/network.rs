@@ -9,6 +9,7 @@ use bytes::BytesMut;
 use futures_util::future::BoxFuture;
 use futures_util::stream::{self, BoxStream};
 use futures_util::{Stream, StreamExt};
+use nacre_storage::Store;
 use openraft::errors::{RPCError, ReplicationClosed, StreamingError, Unreachable};
 use openraft::network::RPCOption;
 use openraft::raft::{
@@ -18,8 +19,8 @@ use openraft::raft::{
 use openraft::{RaftNetworkFactory, RaftNetworkV2};
 use parking_lot::Mutex;
 use tokio::io::AsyncReadExt;
-use tonic::Status;
 use tonic::transport::Channel;
+use tonic::{Code, Status};
 
 use super::service::{AskVote, HandOver, Stamped};
 use super::{Seat, Snapshot, Types, Vote};
@@ -31,14 +32,16 @@ use crate::wire::peer::replication_client::ReplicationClient;
 
 const PIECE_BYTES: usize = 1 << 20;
 
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub struct Network {
+    pub store: Store,
     pub roster: Arc<Mutex<Roster>>,
     /// Set once: by the stored membership, by founding, or by the first leader to call.
     pub cluster: Arc<OnceLock<ClusterId>>,
 }
 
 pub struct Target {
+    store: Store,
     roster: Arc<Mutex<Roster>>,
     id: NodeId,
     cluster: ClusterId,
@@ -48,7 +51,7 @@ impl RaftNetworkFactory<Types> for Network {
     type Network = Target;
 
     async fn new_client(&mut self, id: NodeId, seat: &Seat) -> Target {
-        Target { roster: self.roster.clone(), id, cluster: seat.cluster }
+        Target { store: self.store.clone(), roster: self.roster.clone(), id, cluster: seat.cluster }
     }
 }
 
@@ -62,6 +65,15 @@ impl Target {
             .lock()
             .channel(self.id)
             .ok_or_else(|| unreachable("it has not answered a greeting"))
+    }
+
+    /// Finds the damage that a peer has seen in our snapshot. The store then takes another.
+    async fn scrub(&self) {
+        let store = self.store.clone();
+        match tokio::task::spawn_blocking(move || store.scrub(|_| true)).await {
+            Ok(Ok(found)) => found.iter().for_each(|damage| tracing::error!("{damage}")),
+            failed => tracing::error!(?failed, "cannot check the snapshot that a peer refused"),
+        }
     }
 
     async fn call<M, A>(&self, message: M) -> Result<A, RPCError<Types>>
@@ -152,6 +164,9 @@ impl RaftNetworkV2<Types> for Target {
         tokio::select! {
             closed = cancel => Err(closed.into()),
             answer = client.install(until_failure(stream::iter([heading]).chain(pieces))) => {
+                if answer.as_ref().is_err_and(|status| status.code() == Code::DataLoss) {
+                    self.scrub().await;
+                }
                 Ok(answer.and_then(|answer| unpack(answer.get_ref())).map_err(unreachable)?)
             }
         }

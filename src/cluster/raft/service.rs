@@ -8,6 +8,7 @@ use std::sync::Arc;
 use futures_util::stream::{self, BoxStream};
 use futures_util::{StreamExt, TryStreamExt};
 use nacre_storage::archive;
+use openraft::EntryPayload;
 use openraft::raft::{
     AppendEntriesRequest, StreamAppendResult, TransferLeaderRequest, TransferLeaderResponse,
     VoteRequest, VoteResponse,
@@ -15,13 +16,14 @@ use openraft::raft::{
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tokio::io::AsyncWriteExt;
+use tokio::sync::oneshot;
 use tokio::task::spawn_blocking;
 use tonic::{Request, Response, Status, Streaming};
 
 use super::{Snapshot, Types};
 use crate::cluster::node::Node;
 use crate::cluster::peers::{MESSAGE_BYTES, pack, unpack};
-use crate::cluster::write::wait_for_checkpoint;
+use crate::cluster::write::make_room;
 use crate::cluster::{Cluster, ClusterId, Question};
 use crate::wire::peer::Packet;
 use crate::wire::peer::replication_server::{Replication, ReplicationServer};
@@ -72,6 +74,19 @@ impl Node {
         if is_ours { Ok(message) } else { Err("it belongs to another cluster".to_owned()) }
     }
 
+    async fn next_append(
+        &self,
+        from: &mut Streaming<Packet>,
+    ) -> Result<Option<AppendEntriesRequest<Types>>, Status> {
+        let append: Option<AppendEntriesRequest<Types>> = self.next(from).await?;
+        // Writes come no faster than they can be stored. Heartbeats and elections go on regardless.
+        let mut entries = append.iter().flat_map(|append| &append.entries);
+        if entries.any(|entry| matches!(entry.payload, EntryPayload::Normal(_))) {
+            make_room(&self.store).await.map_err(failed)?;
+        }
+        Ok(append)
+    }
+
     async fn next<M: DeserializeOwned>(
         &self,
         from: &mut Streaming<Packet>,
@@ -95,27 +110,24 @@ impl Replication for Follower {
         &self,
         request: Request<Streaming<Packet>>,
     ) -> Result<Response<Self::AppendStream>, Status> {
-        let appends =
-            stream::unfold((self.0.clone(), request.into_inner()), |(node, mut from)| async {
-                let ended =
-                    |status: &Status| tracing::debug!(%status, "the leader's appends broke off");
-                let append: AppendEntriesRequest<Types> =
-                    node.next(&mut from).await.inspect_err(ended).ok()??;
-                // A node that is catching up takes the log no faster than it can store the result.
-                if !append.entries.is_empty() {
-                    wait_for_checkpoint(&node.store)
-                        .await
-                        .map_err(failed)
-                        .inspect_err(ended)
-                        .ok()?;
-                }
-                Some((append, (node, from)))
-            });
+        // Raft takes a stream without errors, so one that ends it waits here for its turn.
+        let (fail, failure) = oneshot::channel();
+        let start = (self.0.clone(), request.into_inner(), fail);
+        let appends = stream::unfold(start, |(node, mut from, fail)| async {
+            match node.next_append(&mut from).await {
+                Ok(append) => Some((append?, (node, from, fail))),
+                Err(status) => fail.send(status).ok().and(None),
+            }
+        });
         let answers = self.0.raft.stream_append(appends).map(|result| {
             let result: StreamAppendResult<Types> = result.map_err(failed)?.map_err(Into::into);
             pack(&result)
         });
-        Ok(Response::new(answers.boxed()))
+        Ok(Response::new(
+            answers
+                .chain(stream::once(failure).filter_map(async |status| status.ok().map(Err)))
+                .boxed(),
+        ))
     }
 
     async fn install(
@@ -124,8 +136,11 @@ impl Replication for Follower {
     ) -> Result<Response<Packet>, Status> {
         let (node, mut from) = (&self.0, request.into_inner());
         let (vote, meta) = node.next(&mut from).await?.ok_or_else(|| failed("no heading"))?;
-        let snapshot = receive(from, &node.peering.data_dir).await.inspect_err(|error| {
+        make_room(&node.store).await.map_err(failed)?;
+        let snapshot = receive(from, &node.peering.data_dir).await.map_err(|error| {
             tracing::warn!(%error, "cannot receive a snapshot from the leader");
+            let is_damaged = error.kind() == io::ErrorKind::InvalidData;
+            if is_damaged { Status::data_loss(error.to_string()) } else { failed(error) }
         })?;
         let answer = node.raft.install_full_snapshot(vote, Snapshot { meta, snapshot }).await;
         pack(&answer.map_err(failed)?).map(Response::new)

@@ -5,6 +5,7 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 use std::{fs, io};
 
+use anyhow::Context;
 use tokio::time::sleep;
 
 use crate::cluster::members::{Found, in_words};
@@ -41,19 +42,21 @@ pub fn set_aside(dir: &Path) -> io::Result<()> {
 
 impl Node {
     pub async fn join(&self) -> anyhow::Result<()> {
-        let is_returning = self.metrics(|metrics| self.is_voter(metrics));
-        let (mut last_led, mut last_told) = (Instant::now(), (Instant::now(), String::new()));
+        let is_returning = self.voters().contains(&self.id);
+        let mut last_progress = (Instant::now(), None);
+        let mut last_told = (Instant::now(), String::new());
         let mut goal = None;
         loop {
             anyhow::ensure!(!self.removed.is_cancelled(), Removed);
-            if self.leader().is_some() {
-                last_led = Instant::now();
+            let applied = self.metrics(|metrics| metrics.last_applied);
+            if applied != last_progress.1 {
+                last_progress = (Instant::now(), applied);
             }
             let reason = if self.cluster.get().is_none() {
                 self.try_to_found().await?
-            } else if is_returning && last_led.elapsed() > LEADER_PATIENCE {
+            } else if is_returning && last_progress.0.elapsed() > LEADER_PATIENCE {
                 tracing::warn!(
-                    "no leader was found; serving the data that this node has, which may be old"
+                    "no leader has brought this node up to date; serving the data that it has, which may be old"
                 );
                 return Ok(());
             } else {
@@ -132,11 +135,9 @@ impl Node {
         let cluster = random_id()?;
         if offer.first() == Some(&self.id) && self.cluster.set(cluster).is_ok() {
             tracing::info!("founding the cluster {} with {} nodes", name_of(cluster), offer.len());
-            match self.raft.initialize(seats(cluster, &offer)).await {
-                // It once voted in a founding that came to nothing. Under a new id it can start afresh.
-                Err(openraft::errors::RaftError::APIError(_)) => anyhow::bail!(Removed),
-                founded => founded?,
-            }
+            let founded = self.raft.initialize(seats(cluster, &offer)).await;
+            founded
+                .context("cannot found a cluster; this node has no data, so empty its folder")?;
         }
         Ok("founding a cluster".to_owned())
     }

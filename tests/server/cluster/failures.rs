@@ -5,7 +5,6 @@ use rustix::process::Signal;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::*;
-use crate::support::raw::at;
 
 /// Publishes one new config after another through a node, and keeps the names of those acknowledged.
 struct Writer {

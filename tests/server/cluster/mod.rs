@@ -1,11 +1,15 @@
 //! Stored data across nodes.
 
 mod failures;
+mod healing;
+mod linearizability;
+mod lookups;
+mod strangers;
 
 use serde_json::{Value, json};
 
-use crate::support::raw::Raw;
-use crate::support::{Cluster, Server, eventually};
+use crate::support::raw::{Raw, at};
+use crate::support::{Cluster, Server, eventually, http, nacre};
 
 /// The whole answer, or `None` if the connection broke.
 async fn try_publish(client: &Raw, data_id: &str, content: &str) -> Option<Value> {
@@ -53,4 +57,33 @@ async fn wait_for_voters(cluster: &Cluster, nodes: &[usize]) -> Vec<String> {
         .await;
     }
     ids
+}
+
+async fn read(server: &Server, data_id: &str) -> String {
+    Raw::connect(server).await.get(data_id).await.unwrap()
+}
+
+/// Runs a client command, and gives all that it printed.
+async fn command(server: &Server, arguments: &[&str]) -> Result<String, String> {
+    let mut command = nacre();
+    command.args(arguments).args(["--server", &server.address.to_string()]);
+    let output = tokio::task::spawn_blocking(move || command.output()).await.unwrap().unwrap();
+    let text = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
+    if output.status.success() { Ok(text) } else { Err(text) }
+}
+
+async fn wait_for_problem(server: &Server, problem: &str) {
+    let status = async || command(server, &["cluster", "status"]).await.unwrap_or_else(|text| text);
+    eventually(problem, async || status().await.contains(problem).then_some(())).await;
+}
+
+/// Waits until the node gives this as its reason for not being ready.
+async fn wait_for_reason(server: &Server, reason: &str) {
+    eventually(reason, async || {
+        let probe = http::Request::new("GET", "/v1/console/health/readiness")
+            .try_send(server.address)
+            .await;
+        probe.ok().filter(|reply| reply.status == 503 && reply.text().contains(reason))
+    })
+    .await;
 }
