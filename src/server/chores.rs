@@ -34,8 +34,7 @@ pub fn start(app: &Arc<App>, tasks: &TaskTracker) {
         Ok(())
     });
     every(app, tasks, "assigning health checks", Duration::from_millis(500), |app| async move {
-        app.naming.supervise_checks(&app.stopping);
-        Ok(())
+        app.naming.supervise_checks(&app.stopping)
     });
     every(app, tasks, "expiring overrides", Duration::from_millis(500), |app| async move {
         app.naming.expire_overlays(Instant::now()).await

@@ -13,7 +13,7 @@ use tokio::task::spawn_blocking;
 use super::probe::{Failure, Weight};
 
 pub const TIMED_OUT: &str = "no answer in time";
-/// A lookup holds a thread for as long as it hangs, and the store needs those threads too.
+/// A lookup holds a thread for as long as it hangs.
 const MOST_LOOKUPS: usize = 64;
 const LOOKUP_LIFE: Duration = Duration::from_secs(30);
 

@@ -4,15 +4,17 @@ mod dial;
 mod probe;
 mod target;
 
-use std::sync::Arc;
+use std::io;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use parking_lot::Mutex;
+use tokio::runtime::{Builder, Handle};
 use tokio_util::sync::CancellationToken;
 
 use super::{Naming, Timing};
 use crate::cluster::Cluster;
-use crate::model::{Address, Map, ServiceKey, StoredService};
+use crate::model::{Address, Error, Map, Result, ServiceKey, StoredService};
 use crate::state::State;
 use dial::Dialer;
 use target::Target;
@@ -28,6 +30,8 @@ pub struct ProbeReport {
 
 pub(super) struct Checks {
     shared: Arc<Shared>,
+    /// Started with the first persistent instance.
+    thread: OnceLock<Handle>,
     watched: Mutex<Map<ServiceKey, Watched>>,
 }
 
@@ -35,6 +39,8 @@ pub(super) struct Checks {
 struct Shared {
     state: Arc<State>,
     cluster: Arc<Cluster>,
+    /// The runtime that serves requests, and on which the cluster runs.
+    server: Handle,
     dialer: Dialer,
     timing: Timing,
 }
@@ -48,8 +54,14 @@ struct Watched {
 
 impl Checks {
     pub fn new(state: Arc<State>, cluster: Arc<Cluster>, timing: Timing) -> Self {
-        let shared = Arc::new(Shared { state, cluster, dialer: Dialer::new(), timing });
-        Self { shared, watched: Mutex::default() }
+        let shared = Arc::new(Shared {
+            state,
+            cluster,
+            server: Handle::current(),
+            dialer: Dialer::new(),
+            timing,
+        });
+        Self { shared, thread: OnceLock::new(), watched: Mutex::default() }
     }
 
     /// Only the service's owner has one.
@@ -60,26 +72,44 @@ impl Checks {
 
 impl Naming {
     /// Starts and stops probes to match what is stored and who owns it. They all end with `stopping`.
-    pub fn supervise_checks(&self, stopping: &CancellationToken) {
-        let (view, Checks { shared, watched }) = (self.state.view().clone(), &self.checks);
+    pub fn supervise_checks(&self, stopping: &CancellationToken) -> Result<()> {
+        let (view, Checks { shared, thread, watched }) = (self.state.view().clone(), &self.checks);
         let mut watched = watched.lock();
         let mut earlier = std::mem::take(&mut *watched);
         let is_ours = |(key, stored): &(&ServiceKey, &Arc<StoredService>)| {
             view.switches.health_checks && !stored.instances.is_empty() && self.owns(key)
         };
         for (key, stored) in view.services.iter().filter(is_ours) {
+            let thread = match thread.get() {
+                Some(running) => running,
+                None => {
+                    let started = start_thread(stopping.clone()).map_err(Error::internal)?;
+                    thread.get_or_init(|| started)
+                }
+            };
             let mut service = earlier.remove(key).unwrap_or_default();
             if !Arc::ptr_eq(&service.stored, stored) {
                 let targets = stored.instances.iter().filter_map(|(address, instance)| {
                     let (checker, port) = stored.check_of(instance)?;
                     let running =
                         service.targets.remove(address).filter(|it| it.runs(checker, port));
-                    let start = || Target::start(shared, key, address, checker, port, stopping);
+                    let start = || Target::start(shared, key, address, checker, port, thread);
                     Some((address.clone(), running.unwrap_or_else(start)))
                 });
                 service = Watched { targets: targets.collect(), stored: stored.clone() };
             }
             watched.insert(key.clone(), service);
         }
+        Ok(())
     }
+}
+
+/// Probes have a thread to themselves. In the server's queue, thousands of them would stand ahead of each request
+/// whenever the processor is short.
+fn start_thread(stopping: CancellationToken) -> io::Result<Handle> {
+    let runtime = Builder::new_current_thread().enable_all().build()?;
+    let handle = runtime.handle().clone();
+    let thread = std::thread::Builder::new().name("health-checks".to_owned());
+    thread.spawn(move || runtime.block_on(stopping.cancelled()))?;
+    Ok(handle)
 }

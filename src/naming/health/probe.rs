@@ -19,6 +19,8 @@ use tokio::time::Instant;
 use super::dial::{self, Dialer, Endpoint};
 use crate::model::{Checker, HttpCheck};
 
+const MOST_LAG: Duration = Duration::from_millis(250);
+
 #[derive(Debug)]
 pub struct Failure {
     pub weight: Weight,
@@ -78,7 +80,15 @@ pub async fn run(
     };
     let started = Instant::now();
     let result = tokio::time::timeout(timeout, probe).await;
-    (result.unwrap_or_else(|_| Err(Failure::counted(dial::TIMED_OUT))), started.elapsed())
+    let took = started.elapsed();
+    let result = match result.unwrap_or_else(|_| Err(Failure::counted(dial::TIMED_OUT))) {
+        // A timer that rings this late means that we were not listening, and would fail every target at once.
+        Err(Failure { weight: Weight::Counted, .. }) if took > timeout + MOST_LAG => {
+            Err(Failure::new(Weight::Ours, "this node is too busy to probe in time"))
+        }
+        result => result,
+    };
+    (result, took)
 }
 
 /// Reads no body and follows no redirect.

@@ -4,8 +4,8 @@ use std::hash::BuildHasher;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
+use tokio::runtime::Handle;
 use tokio::time::{Instant, MissedTickBehavior, interval_at};
-use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::dial::Endpoint;
@@ -17,7 +17,7 @@ use crate::state::{Command, ServiceCommand};
 /// Dropping it ends the probing.
 pub struct Target {
     job: Arc<Job>,
-    _task: AbortOnDropHandle<Option<()>>,
+    _task: AbortOnDropHandle<()>,
 }
 
 struct Job {
@@ -39,12 +39,12 @@ impl Target {
         address: &Address,
         checker: &Checker,
         port: u16,
-        stopping: &CancellationToken,
+        thread: &Handle,
     ) -> Self {
         let (key, address, checker) = (key.clone(), address.clone(), checker.clone());
         let job = Arc::new(Job { key, address, checker, port, report: Mutex::default() });
-        let work = stopping.clone().run_until_cancelled_owned(job.clone().run(shared.clone()));
-        Self { job, _task: AbortOnDropHandle::new(tokio::spawn(work)) }
+        let work = job.clone().run(shared.clone());
+        Self { job, _task: AbortOnDropHandle::new(thread.spawn(work)) }
     }
 
     pub fn runs(&self, checker: &Checker, port: u16) -> bool {
@@ -93,7 +93,12 @@ impl Job {
             healthy,
             author: None,
         };
-        match (shared.cluster.propose(Command::Service(flip)).await, result) {
+        let cluster = shared.cluster.clone();
+        let proposal =
+            shared.server.spawn(async move { cluster.propose(Command::Service(flip)).await });
+        // It is cancelled only as the server stops.
+        let Ok(outcome) = proposal.await else { return };
+        match (outcome, result) {
             (Err(error), _) => {
                 return tracing::warn!(%key, %address, %error, "cannot record a change of health");
             }
