@@ -2,7 +2,10 @@ package clients
 
 import (
 	"net"
+	"slices"
 	"testing"
+
+	"github.com/nacos-group/nacos-sdk-go/v2/vo"
 )
 
 // The SDK makes the calls of this file over HTTP, beside its gRPC connection.
@@ -23,4 +26,20 @@ func TestPersistentInstanceOutlivesItsClient(t *testing.T) {
 	equal(t, false, other.instances()[0].Ephemeral)
 	other.deregister(database)
 	other.awaitPorts()
+}
+
+func TestSearchFindsConfigsByWildcard(t *testing.T) {
+	c := newConfig(t, "")
+	for _, c.key.DataId = range []string{"db.yaml", "db.json", "web.yaml"} {
+		c.publish("in " + c.key.DataId)
+	}
+	page, err := c.client.SearchConfig(vo.SearchConfigParam{Search: "blur", DataId: "db.*", Group: c.key.Group})
+	noError(t, err)
+	equal(t, 2, page.TotalCount)
+	var contents []string
+	for _, item := range page.PageItems {
+		contents = append(contents, item.Content)
+	}
+	slices.Sort(contents)
+	equal(t, []string{"in db.json", "in db.yaml"}, contents)
 }

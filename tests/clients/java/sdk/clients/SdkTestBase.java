@@ -11,24 +11,37 @@ import com.alibaba.nacos.api.naming.pojo.Instance;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.Callable;
+import java.util.concurrent.ExecutionException;
+import java.util.concurrent.Future;
+import java.util.concurrent.FutureTask;
 import java.util.concurrent.atomic.AtomicReference;
-import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.AfterAll;
 
-/** Gives each test names of its own, and closes the clients that it opened. */
+/** Gives each test names of its own, and closes the clients that the tests opened. */
 abstract class SdkTestBase {
     static final long TIMEOUT_MS = 20_000;
+    private static final List<AutoCloseable> OPENED = new ArrayList<>();
 
     final String group = unique("GROUP");
     final String dataId = unique("app") + ".properties";
     final String service = unique("orders");
 
-    private final List<AutoCloseable> opened = new ArrayList<>();
-
-    @AfterEach
-    void closeClients() throws Exception {
-        for (AutoCloseable client : opened) {
-            client.close();
+    /** Closes the clients together, because one of the 1.x SDK takes up to 10 s. */
+    @AfterAll
+    static void closeClients() throws InterruptedException, ExecutionException {
+        for (Future<Void> closing : OPENED.stream().map(SdkTestBase::closeInBackground).toList()) {
+            closing.get();
         }
+        OPENED.clear();
+    }
+
+    static Future<Void> closeInBackground(AutoCloseable client) {
+        FutureTask<Void> closing = new FutureTask<>(() -> {
+            client.close();
+            return null;
+        });
+        new Thread(closing).start();
+        return closing;
     }
 
     ConfigService config() throws NacosException {
@@ -37,7 +50,7 @@ abstract class SdkTestBase {
 
     ConfigService config(String namespace) throws NacosException {
         ConfigService client = NacosFactory.createConfigService(Server.properties(namespace));
-        opened.add(client::shutDown);
+        OPENED.add(client::shutDown);
         return client;
     }
 
@@ -47,7 +60,7 @@ abstract class SdkTestBase {
 
     NamingService naming(String namespace) throws NacosException {
         NamingService client = NacosFactory.createNamingService(Server.properties(namespace));
-        opened.add(client::shutDown);
+        OPENED.add(client::shutDown);
         return client;
     }
 
