@@ -178,3 +178,23 @@ async fn overload_under_a_memory_cap_gives_refusals_and_then_recovers() {
     .await;
     assert_eq!(reply.json["success"], true);
 }
+
+#[tokio::test]
+async fn a_connection_holds_only_so_many_instances_and_subscriptions() {
+    let server = Server::start_with(&[("NACRE_MAX_PER_CONNECTION", "2")]).await;
+    let client = Raw::connect(&server).await;
+    for service in ["a", "b", "a"] {
+        client.register(service, at(1)).await;
+        client.subscribe(service).await;
+    }
+    let third = json!({ "serviceName": "c", "subscribe": true, "type": "registerInstance", "instance": at(1) });
+    for (kind, things) in
+        [("InstanceRequest", "instances"), ("SubscribeServiceRequest", "subscriptions")]
+    {
+        let refusal = client.call(kind, third.clone()).await.json;
+        let message =
+            format!("the limit of 2 {things} a connection is reached (max_per_connection)");
+        assert_eq!((&refusal["errorCode"], &refusal["message"]), (&json!(503), &json!(message)));
+    }
+    Raw::connect(&server).await.register("c", at(1)).await;
+}

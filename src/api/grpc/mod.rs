@@ -53,12 +53,15 @@ where
     let stopping = app.stopping.child_token();
     let mut stopping = pin!(stopping.cancelled());
 
-    let handshake = h2::server::Builder::new()
-        .max_concurrent_streams(MOST_CALLS_A_CONNECTION)
-        .initial_window_size(STREAM_WINDOW_BYTES)
-        .initial_connection_window_size(CONNECTION_WINDOW_BYTES)
-        .max_header_list_size(HEADER_BYTES)
-        .handshake::<_, Bytes>(cork.clone());
+    // Boxed, or every connection would keep room for it.
+    let handshake = Box::new(
+        h2::server::Builder::new()
+            .max_concurrent_streams(MOST_CALLS_A_CONNECTION)
+            .initial_window_size(STREAM_WINDOW_BYTES)
+            .initial_connection_window_size(CONNECTION_WINDOW_BYTES)
+            .max_header_list_size(HEADER_BYTES)
+            .handshake::<_, Bytes>(cork.clone()),
+    );
     let mut connection = tokio::select! {
         connection = cork.drive(handshake) => connection?.map_err(io::Error::other)?,
         () = &mut ended => return Ok(()),
@@ -87,10 +90,10 @@ where
                 None => return Poll::Ready(Ok(())),
             }
         }
+        // Sending wakes the connection, and its next poll writes what was sent.
         while let Poll::Ready(Some(result)) = streams.poll_next_unpin(cx) {
             note_lost_reply(result, peer);
         }
-        // Sending wakes this task again, and that poll of the connection writes the replies.
         while let Poll::Ready(Some(result)) = unary_calls.poll_next_unpin(cx) {
             note_lost_reply(result, peer);
         }
