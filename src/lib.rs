@@ -9,6 +9,8 @@ pub mod api;
 pub mod cli;
 pub mod cluster;
 pub mod config;
+#[cfg(any(test, fuzzing))]
+pub mod fuzz;
 pub mod metrics;
 pub mod model;
 pub mod naming;

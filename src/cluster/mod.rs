@@ -33,6 +33,7 @@ pub use peers::Question;
 pub use status::{Member, Role, Status};
 pub use steward::set_aside;
 
+use crate::metrics;
 use crate::model::{Clock, Error, Result};
 use crate::state::{Command, Outcome};
 use node::Node;
@@ -97,6 +98,7 @@ impl Cluster {
 
     /// Returns once the command is on disk and readable on this node.
     pub async fn propose(&self, command: Command) -> Result<Outcome> {
+        let _timer = metrics::WRITES.time();
         self.proposer.propose(command).await
     }
 
@@ -121,6 +123,10 @@ impl Cluster {
             Some(node) => node.catch_up().await,
             None => Ok(()),
         }
+    }
+
+    pub fn raft_metrics(&self) -> raft::Metrics {
+        self.raft.metrics().borrow_watched().clone()
     }
 
     pub fn is_standalone(&self) -> bool {

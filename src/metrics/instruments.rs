@@ -152,6 +152,27 @@ impl Pushes {
     }
 }
 
+/// The health checks of one kind.
+pub struct Checks {
+    pub kind: &'static str,
+    pub passed: Counter,
+    pub failed: Counter,
+}
+
+impl Checks {
+    pub(super) const fn new(kind: &'static str) -> Self {
+        Self { kind, passed: Counter::new(), failed: Counter::new() }
+    }
+
+    pub fn record(&self, passed: bool) {
+        if passed { &self.passed } else { &self.failed }.add(1);
+    }
+
+    pub fn count(&self) -> u64 {
+        self.passed.get() + self.failed.get()
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 
 use parking_lot::Mutex;
 
-pub use instruments::{Counter, Gauge, Held, Histogram, Pushes, Timer, Total};
+pub use instruments::{Checks, Counter, Gauge, Held, Histogram, Pushes, Timer, Total};
 
 use crate::model::Error;
 
@@ -34,6 +34,13 @@ pub static CONFIG_PUBLISHES: Counter = Counter::new();
 pub static CONFIG_PUSHES: Pushes = Pushes::new();
 pub static SERVICE_PUSHES: Pushes = Pushes::new();
 
+pub static INSTANCES: Gauge = Gauge::new();
+pub static SUBSCRIPTIONS: Gauge = Gauge::new();
+pub static TCP_CHECKS: Checks = Checks::new("tcp");
+pub static HTTP_CHECKS: Checks = Checks::new("http");
+pub static MYSQL_CHECKS: Checks = Checks::new("mysql");
+
+pub static WRITES: Histogram = Histogram::new();
 pub static LOG_SYNCS: Histogram = Histogram::new();
 pub static DAMAGE_FOUND: Counter = Counter::new();
 pub static UPKEEP_FAILURES: Counter = Counter::new();

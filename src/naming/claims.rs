@@ -20,15 +20,20 @@ pub(super) struct Claims {
     by_address: BTreeMap<Address, Vec<Claim>>,
     /// Rises whenever what is shown changes.
     version: u64,
+    shown_count: usize,
 }
 
 impl Claims {
     pub fn new(key: ServiceKey, local: Arc<Local>) -> Self {
-        Self { key, local, by_address: BTreeMap::new(), version: 0 }
+        Self { key, local, by_address: BTreeMap::new(), version: 0, shown_count: 0 }
     }
 
     pub fn version(&self) -> u64 {
         self.version
+    }
+
+    pub fn shown_count(&self) -> usize {
+        self.shown_count
     }
 
     pub fn is_empty(&self) -> bool {
@@ -91,7 +96,10 @@ impl Claims {
         let look = |claims: &[Claim]| shown(claims).map(|claim| claim.instance.clone());
         let (before, was_empty) = (look(claims), claims.is_empty());
         let result = change(&mut Spot { key: &self.key, local: &self.local, address, claims });
-        if before != look(claims) {
+        let after = look(claims);
+        self.shown_count =
+            self.shown_count + usize::from(after.is_some()) - usize::from(before.is_some());
+        if before != after {
             self.version += 1;
         }
         if was_empty != claims.is_empty() {

@@ -122,6 +122,10 @@ impl Naming {
         }
     }
 
+    pub fn service_count(&self) -> usize {
+        self.registry.directory().len()
+    }
+
     /// Forgets the services that have been empty for a while.
     pub fn sweep(&self, now: Instant) {
         self.registry.sweep(now);

@@ -11,6 +11,7 @@ use parking_lot::{Mutex, RwLock, RwLockReadGuard};
 use super::local::Local;
 use super::service::Service;
 use super::{Answer, Filter};
+use crate::metrics::{self, Held};
 use crate::model::{ServiceKey, SharedMap};
 
 /// As in Nacos, a service stays in the directory for a while after its last instance has gone.
@@ -21,6 +22,8 @@ struct Slot {
     standing: Standing,
     /// Whether `Registry::emptied` holds it.
     awaits_sweep: bool,
+    instances: Held,
+    subscriptions: Held,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -99,6 +102,8 @@ impl Registry {
                     service,
                     standing: Standing::Unlisted,
                     awaits_sweep: false,
+                    instances: metrics::INSTANCES.hold(0),
+                    subscriptions: metrics::SUBSCRIPTIONS.hold(0),
                 }))
             }
         };
@@ -109,6 +114,8 @@ impl Registry {
             slot.service.subscribers.tell(key);
             self.observers.tell(key, slot.standing == Standing::Listed, !slot.service.is_empty());
         }
+        slot.instances.set(slot.service.instance_count());
+        slot.subscriptions.set(slot.service.subscribers.len());
         self.update_standing(key, slot);
         if slot.standing == Standing::Unlisted && slot.service.subscribers.is_empty() {
             self.local.clock.observe(slot.service.last_stamp_ms());

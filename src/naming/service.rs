@@ -50,6 +50,11 @@ impl Service {
         self.claims.is_empty() && self.stored.is_none()
     }
 
+    /// An address that is of both kinds counts twice.
+    pub fn instance_count(&self) -> usize {
+        self.claims.shown_count() + self.stored.as_ref().map_or(0, |stored| stored.instances.len())
+    }
+
     pub fn has_hosts(&self) -> bool {
         self.claims.shown().next().is_some()
             || self.stored.as_ref().is_some_and(|stored| !stored.instances.is_empty())

@@ -77,6 +77,10 @@ impl Subscribers {
             .map(|((_, clusters), subscriber)| (&subscriber.client, clusters))
     }
 
+    pub fn len(&self) -> usize {
+        self.current.len() + self.told.len()
+    }
+
     pub fn is_empty(&self) -> bool {
         self.current.is_empty() && self.told.is_empty()
     }

@@ -6,6 +6,8 @@ mod audit;
 mod call;
 mod cluster;
 mod config;
+#[cfg(any(test, fuzzing))]
+pub(crate) mod fuzz;
 mod guard;
 mod login;
 mod namespaces;

@@ -1,5 +1,6 @@
 //! The series that Prometheus scrapes. `docs/operations.md` explains them.
 
+mod cluster;
 mod nacos;
 mod node;
 mod process;
@@ -36,6 +37,7 @@ impl Collector for Scrape {
         let sheet = &mut Sheet(encoder);
         traffic::write(sheet)?;
         node::write(sheet, &self.0)?;
+        cluster::write(sheet, &self.0.cluster)?;
         store::write(sheet, self.0.backups.store())?;
         nacos::write(sheet, &self.0)?;
         process::write(sheet)

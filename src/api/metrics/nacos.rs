@@ -51,13 +51,20 @@ impl Window {
 }
 
 pub fn write(sheet: &mut Sheet, app: &App) -> Result {
-    let window = Window::latest();
+    let (window, services) = (Window::latest(), app.naming.service_count() as u64);
     let counts = [
         ("core", "longConnection", metrics::SDK_CONNECTIONS.get()),
         ("config", "configCount", app.configs.count() as u64),
         ("config", "longPolling", metrics::LONG_POLLS.get()),
         ("config", "getConfig", metrics::CONFIG_READS.get()),
         ("config", "publish", metrics::CONFIG_PUBLISHES.get()),
+        ("naming", "serviceCount", services),
+        ("naming", "domCount", services),
+        ("naming", "ipCount", metrics::INSTANCES.get()),
+        ("naming", "subscriberCount", metrics::SUBSCRIPTIONS.get()),
+        ("naming", "tcpHealthCheck", metrics::TCP_CHECKS.count()),
+        ("naming", "httpHealthCheck", metrics::HTTP_CHECKS.count()),
+        ("naming", "mysqlHealthCheck", metrics::MYSQL_CHECKS.count()),
         ("naming", "failedPush", metrics::SERVICE_PUSHES.failed.get()),
         ("naming", "leaderStatus", app.cluster.is_leader().into()),
     ];

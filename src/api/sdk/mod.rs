@@ -6,6 +6,8 @@
 mod callers;
 mod config;
 mod dispatch;
+#[cfg(any(test, fuzzing))]
+pub(crate) mod fuzz;
 mod lock;
 mod message;
 mod naming;

@@ -198,3 +198,14 @@ fn encode(key: &ServiceKey, clusters: &Clusters, listing: &Listing) -> Bytes {
     json.raw("}}");
     json.0.into_boxed_slice().into()
 }
+
+#[cfg(any(test, fuzzing))]
+pub fn fuzz(request: &Request) -> Result<()> {
+    let body: Body = request.parse()?;
+    let _ = (body.wish().is_ok(), Clusters::new(&body.clusters));
+    let given = body.instance.iter().chain(body.instances.iter().flatten());
+    for instance in given.flat_map(InstanceBody::read) {
+        let _ = (instance.check(&Default::default()), instance.metadata.to_map());
+    }
+    body.key().map(drop)
+}

@@ -11,6 +11,7 @@ use tokio_util::task::AbortOnDropHandle;
 use super::dial::Endpoint;
 use super::probe::{self, Failure, Weight};
 use super::{ProbeReport, Shared};
+use crate::metrics;
 use crate::model::{Address, Checker, ServiceKey, wall_ms};
 use crate::state::{Command, ServiceCommand};
 
@@ -75,6 +76,12 @@ impl Job {
     async fn round(&self, shared: &Shared, endpoint: &mut Endpoint, streak: &mut Streak) {
         let (result, response_time) =
             probe::run(&shared.dialer, endpoint, &self.checker, shared.timing.check_timeout).await;
+        match self.checker {
+            Checker::None => {}
+            Checker::Tcp => metrics::TCP_CHECKS.record(result.is_ok()),
+            Checker::Http(_) => metrics::HTTP_CHECKS.record(result.is_ok()),
+            Checker::Mysql => metrics::MYSQL_CHECKS.record(result.is_ok()),
+        }
         let failure = result.as_ref().err().map(|failure| failure.reason.clone());
         *self.report.lock() = Some(ProbeReport { at_ms: wall_ms(), response_time, failure });
 

@@ -9,6 +9,9 @@ mod search;
 mod shapes;
 mod transfer;
 
+#[cfg(any(test, fuzzing))]
+pub use poll::fuzz as fuzz_poll;
+
 use std::borrow::Cow;
 
 use serde::Serialize;

@@ -9,6 +9,7 @@ use percent_encoding::percent_decode_str;
 use tokio::sync::Notify;
 
 use crate::access::{Action, Resource};
+use crate::api::http::params::Params;
 use crate::api::http::{Call, Response, reply};
 use crate::api::{App, scalar};
 use crate::config::ConfigSink;
@@ -39,7 +40,7 @@ impl ConfigSink for Arc<Notify> {
 }
 
 pub async fn listen(app: &App, call: &Call) -> Result<Response> {
-    let entries = entries(call)?;
+    let entries = entries(&call.params)?;
     let timeout_ms = scalar::integer(TIMEOUT, call.header(TIMEOUT))?;
     let news = Arc::new(Notify::new());
     let listener =
@@ -79,8 +80,8 @@ pub async fn listen(app: &App, call: &Call) -> Result<Response> {
     if timeout_ms.is_some() { Ok(answer(&changed)) } else { short_answer(&changed) }
 }
 
-fn entries(call: &Call) -> Result<Vec<Entry>> {
-    let given = call.params.exact(PARAMETER)?.unwrap_or_default();
+fn entries(params: &Params) -> Result<Vec<Entry>> {
+    let given = params.exact(PARAMETER)?.unwrap_or_default();
     // Some clients encode it twice.
     let text = percent_decode_str(&given).decode_utf8_lossy();
     if text.trim().is_empty() {
@@ -142,4 +143,12 @@ fn short_answer(changed: &[&Entry]) -> Result<Response> {
     let names = HeaderValue::try_from(encode(changed)).map_err(Error::internal)?;
     response.headers_mut().insert("probe-modify-response-new", names);
     Ok(response)
+}
+
+/// Whatever names were read must be fit to send back in a header.
+#[cfg(any(test, fuzzing))]
+pub fn fuzz(params: &Params) -> bool {
+    let Ok(entries) = entries(params) else { return false };
+    short_answer(&entries.iter().collect::<Vec<_>>()).expect("a valid header");
+    !entries.is_empty()
 }

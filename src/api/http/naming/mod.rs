@@ -124,3 +124,15 @@ pub const V3: Table = (
         route!(GET "/v3/admin/ns/client/service/subscriber/list" => clients::subscribers),
     ],
 );
+
+#[cfg(any(test, fuzzing))]
+pub fn fuzz(params: &super::params::Params) -> bool {
+    use crate::model::Checker;
+    let _ = (read::key(params), read::address(params), read::cluster(params));
+    let _ = (read::weight(params), read::paging(params, 10));
+    if let Ok(Checker::Http(check)) = settings::read_checker(params) {
+        let _ = check.request();
+    }
+    let metadata = read::metadata(params).inspect(|given| _ = given.as_ref().map(|it| it.to_map()));
+    metadata.is_ok() & settings::read_selector(params).map(|it| settings::selector(&it)).is_ok()
+}
