@@ -128,6 +128,20 @@ impl Caller {
         Err(Error::Denied(format!("authorization failed! ({lack})")))
     }
 
+    /// For a batch of listeners. SDKs put all of theirs into one, so a forbidden entry must not fail the others.
+    pub fn keep_readable<T>(
+        &self,
+        batch: &mut Vec<T>,
+        key_of: impl Fn(&T) -> &ConfigKey,
+    ) -> Result<()> {
+        let is_readable = |entry: &T| self.may(Action::Read, Resource::Config(key_of(entry)));
+        if let Some(first) = batch.first().filter(|_| !batch.iter().any(is_readable)) {
+            self.require(Action::Read, Resource::Config(key_of(first)))?;
+        }
+        batch.retain(is_readable);
+        Ok(())
+    }
+
     /// For a request that waits: resolves as soon as a change to the accounts makes `check` fail.
     pub async fn loses(&self, check: impl Fn() -> Result<()>) -> Error {
         if let Standing::User(login) = &self.standing {

@@ -124,9 +124,13 @@ pub fn listen(caller: &Caller, link: &Link, request: &Request) -> Result<Fields>
     let mut json = success();
     json.raw(r#","changedConfigs":["#);
     let mut separator = "";
-    for entry in body.config_listen_contexts.into_iter().flatten().flatten() {
-        // No config can have an illegal name, so such an entry has nothing to hear. It must not fail the others.
-        let Ok(key) = entry.key() else { continue };
+    // No config can have an illegal name, so such an entry has nothing to hear. It must not fail the others.
+    let entries = body.config_listen_contexts.iter().flatten().flatten();
+    let mut entries = entries.filter_map(|entry| Some((entry.key().ok()?, entry))).collect();
+    if listens {
+        caller.keep_readable(&mut entries, |(key, _)| key)?;
+    }
+    for (key, entry) in entries {
         let spelling = Spelling::of(&entry.tenant);
         if !listens {
             link.listener(spelling).unlisten(&key);

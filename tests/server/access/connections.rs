@@ -18,14 +18,21 @@ async fn a_token_stops_on_an_open_connection() {
 }
 
 #[tokio::test]
-async fn every_entry_of_a_listen_is_checked() {
+async fn a_batch_of_listeners_keeps_only_what_may_be_read() {
     let server = start().await;
-    let app = User::admin(&server).await.add("app", &[(":G:config/mine", "r")]).await;
+    let admin = User::admin(&server).await;
+    let app = admin.add("app", &[(":G:config/mine", "r")]).await;
+    admin.publish("theirs", "text").await;
+    admin.publish("mine", "text").await;
     let client = app.connect().await;
-    client.ok("ConfigBatchListenRequest", listen(&["mine"])).await;
-    let reply = client.call("ConfigBatchListenRequest", listen(&["mine", "theirs"])).await;
+    let reply = client.ok("ConfigBatchListenRequest", listen(&["theirs", "mine"])).await;
+    assert_eq!(reply["changedConfigs"], json!([{ "dataId": "mine", "group": "G", "tenant": "" }]));
+    let reply = client.call("ConfigBatchListenRequest", listen(&["theirs"])).await;
     assert_eq!(reply.json["errorCode"], 403);
-    assert_refused(&app.send(poll("mine\x02G\x02\x01theirs\x02G\x02\x01")).await, 403, "theirs");
+
+    let reply = app.send(poll("theirs\x02G\x02\x01mine\x02G\x02\x01")).await;
+    assert_eq!(reply.text(), "mine%02G%01\n");
+    assert_refused(&app.send(poll("theirs\x02G\x02\x01")).await, 403, "theirs");
 }
 
 #[tokio::test]

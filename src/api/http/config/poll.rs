@@ -40,7 +40,8 @@ impl ConfigSink for Arc<Notify> {
 }
 
 pub async fn listen(app: &App, call: &Call) -> Result<Response> {
-    let entries = entries(&call.params)?;
+    let mut entries = entries(&call.params)?;
+    call.caller.keep_readable(&mut entries, |entry| &entry.key)?;
     let timeout_ms = scalar::integer(TIMEOUT, call.header(TIMEOUT))?;
     let news = Arc::new(Notify::new());
     let listener =
