@@ -124,8 +124,7 @@ impl Caller {
             Resource::Lock(name) => format!("no permission to use lock {name:.100}"),
             Resource::Server => "this takes an administrator".to_owned(),
         };
-        // Users search their logs for Nacos's wording.
-        Err(Error::Denied(format!("authorization failed! ({lack})")))
+        Err(denied(lack))
     }
 
     /// For a batch of listeners. SDKs put all of theirs into one, so a forbidden entry must not fail the others.
@@ -166,6 +165,11 @@ impl Caller {
     pub fn author(&self) -> Author {
         Author { user: self.user().map(Name::as_str).unwrap_or_default().into(), ip: self.ip }
     }
+}
+
+/// Users search their logs for Nacos's wording.
+pub fn denied(lack: impl fmt::Display) -> Error {
+    Error::Denied(format!("authorization failed! ({lack})"))
 }
 
 impl fmt::Debug for Caller {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::Configs;
-use crate::access::{Action, Caller, Resource};
+use crate::access::{Action, Caller, Resource, denied};
 use crate::model::{
     ConfigKey, ConfigType, Error, Head, Map, Namespace, Page, Paging, Pattern, Result,
 };
@@ -124,8 +124,11 @@ impl Configs {
                 .collect())
         };
         let all: Map<u64, Found> = self.off_thread(scan).await?;
-        all.values().try_for_each(|found| caller.require(action, Resource::Config(&found.key)))?;
-        Ok(all)
+        // Ids are easy to count through, so the refusal must not give the name away.
+        match all.iter().find(|(_, found)| !caller.may(action, Resource::Config(&found.key))) {
+            Some((id, _)) => Err(denied(format_args!("no permission on the config with id {id}"))),
+            None => Ok(all),
+        }
     }
 }
 

@@ -79,14 +79,16 @@ const FIELDS: &Fields = &[
     ("namespaceName", "name"),
     ("namespaceShowName", "name"),
 ];
-/// In everything that the walk's server holds, and in no request.
+/// The name of a second config and service, which no request gives.
 const HIDDEN: &str = "hidden";
+/// In the content and metadata of both.
+const PRIVATE: &str = "private";
 
 async fn seed(admin: &User<'_>) -> Raw {
     let client = admin.connect().await;
     for name in ["known", HIDDEN] {
-        client.publish(name, HIDDEN).await;
-        let instance = json!({ "ip": "127.0.0.1", "port": 80, "metadata": { HIDDEN: HIDDEN } });
+        client.publish(name, &format!("{PRIVATE} {name}")).await;
+        let instance = json!({ "ip": "127.0.0.1", "port": 80, "metadata": { PRIVATE: name } });
         let body = json!({ "serviceName": name, "groupName": "G", "type": "registerInstance", "instance": instance });
         client.ok("InstanceRequest", body).await;
     }
@@ -95,6 +97,10 @@ async fn seed(admin: &User<'_>) -> Raw {
 
 async fn trails(admin: &User<'_>) -> [Value; 2] {
     [admin.audit(&[]).await, admin.audit(&[("trail", "access")]).await]
+}
+
+fn without(names: &[&str]) -> Vec<(&'static str, &'static str)> {
+    FIELDS.iter().copied().filter(|(name, _)| !names.contains(name)).collect()
 }
 
 fn request_to(route: &Route, fields: &Fields) -> Request {
@@ -115,12 +121,8 @@ async fn every_http_route_is_closed() {
     let server = start().await;
     let admin = User::admin(&server).await;
     let _provider = seed(&admin).await;
-    let (reader, stranger) =
-        (admin.add("reader", &[("*", "r")]).await, admin.add("idle", &[]).await);
+    let reader = admin.add("reader", &[("*", "r")]).await;
     let before = trails(&admin).await;
-    let without = |names: &[&str]| {
-        FIELDS.iter().copied().filter(|(name, _)| !names.contains(name)).collect::<Vec<_>>()
-    };
 
     let (mut faults, mut open) = (Vec::new(), Vec::new());
     for route in routes() {
@@ -139,17 +141,45 @@ async fn every_http_route_is_closed() {
         let is_readers = reads && !ADMIN_PATHS.iter().any(|part| route.path.contains(part));
         let reply = reader.send(request_to(route, FIELDS)).await;
         expect(reply.status == 403 || is_readers, "a reader", reply);
-
-        // Once for one key, and once as a list or search of everything.
-        for fields in [FIELDS, &without(&["dataId", "serviceName", "content"])] {
-            let reply = stranger.send(request_to(route, fields)).await;
-            expect(!String::from_utf8_lossy(&reply.body).contains(HIDDEN), "a stranger", reply);
-        }
     }
     assert!(faults.is_empty(), "{}", faults.join("\n"));
     open.retain(|name| !OPEN.contains(&&**name));
     assert_eq!(open, [""; 0], "these need no credentials");
     assert_eq!(trails(&admin).await, before);
+}
+
+#[tokio::test]
+async fn no_http_route_shows_what_its_caller_may_not_read() {
+    let server = start().await;
+    let admin = User::admin(&server).await;
+    let provider = seed(&admin).await;
+    provider.ok("ConfigBatchListenRequest", listen(&["known", HIDDEN])).await;
+    let stranger = admin.add("idle", &[]).await;
+    let neighbour = admin.add("neighbour", &[(":G:*/known", "r")]).await;
+
+    let names = ["dataId", "serviceName", "content", "ids", "grayName"];
+    let blank = [("dataId", ""), ("search", "blur"), ("withInstances", "true")];
+    let everything = [&without(&names)[..], &blank].concat();
+    let by_id = [&everything[..], &[("ids", "2"), ("id", "2"), ("nid", "2")]].concat();
+    let (mut leaks, mut lists) = (Vec::new(), 0);
+    for (route, fields) in
+        routes().flat_map(|route| [FIELDS, &everything, &by_id].map(|it| (route, it)))
+    {
+        let shown = async |user: &User<'_>| {
+            String::from_utf8_lossy(&user.send(request_to(route, fields)).await.body).into_owned()
+        };
+        for (user, secrets) in [(&stranger, &[HIDDEN, PRIVATE][..]), (&neighbour, &[HIDDEN])] {
+            let text = shown(user).await;
+            if secrets.iter().any(|secret| text.contains(secret)) {
+                leaks.push(format!("{} {} {:?}: {text}", route.method, route.path, route.when));
+            }
+        }
+        if route.method == "GET" && fields == everything {
+            lists += usize::from(shown(&admin).await.contains(HIDDEN));
+        }
+    }
+    assert!(leaks.is_empty(), "{}", leaks.join("\n"));
+    assert!(lists >= 10, "only {lists} routes list anything, so the walk proves little");
 }
 
 #[tokio::test]
@@ -180,7 +210,10 @@ async fn every_sdk_request_is_closed() {
         };
         assert_eq!([code(&nobody).await, code(&reader).await], expected, "{kind}");
         let reply = stranger.call(kind, body).await.json;
-        assert!(!reply.to_string().contains(HIDDEN), "{kind}: {reply}");
+        assert!(
+            ![HIDDEN, PRIVATE].iter().any(|it| reply.to_string().contains(it)),
+            "{kind}: {reply}"
+        );
     }
 }
 
