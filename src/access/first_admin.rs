@@ -1,7 +1,6 @@
 //! The first administrator: made once, and given a new password at the word of whoever holds the data folder.
 
 use std::io;
-use std::net::Ipv4Addr;
 use std::path::Path;
 
 use base64::Engine;
@@ -27,7 +26,7 @@ impl Access {
             Some(given) => given.clone(),
             None => self.file_new_password().await?,
         };
-        self.propose_admin(&the_server(), &password.0).await.map(drop)
+        self.propose_admin(&Caller::server(), &password.0).await.map(drop)
     }
 
     /// Works only before there is one, and so only while authentication is off. A blank password asks for a random one.
@@ -54,9 +53,9 @@ impl Access {
         let password = self.file_new_password().await?;
         if self.has_admin() {
             let password = self.passwords.hasher.hash(&password.0).await?;
-            self.propose(&the_server(), AccountCommand::ResetAdmin { password }).await?;
+            self.propose(&Caller::server(), AccountCommand::ResetAdmin { password }).await?;
         } else {
-            self.propose_admin(&the_server(), &password.0).await?;
+            self.propose_admin(&Caller::server(), &password.0).await?;
         }
         fs::remove_file(&request).await.map_err(at(&request))
     }
@@ -94,10 +93,6 @@ impl Access {
 
 fn new_password() -> Result<Secret<String>> {
     Ok(Secret(BASE64.encode(random::<18>()?)))
-}
-
-fn the_server() -> Caller {
-    Caller::trusted(Ipv4Addr::LOCALHOST.into())
 }
 
 fn at(path: &Path) -> impl FnOnce(io::Error) -> Error {
