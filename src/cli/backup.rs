@@ -61,6 +61,13 @@ impl Backup {
                 while let Some(reply) = replies.message().await.map_err(refused)? {
                     out.write_all(&reply.chunk)
                         .with_context(|| format!("cannot write {}", self.file.display()))?;
+                    if reply.may_lag && bar.position() == 0 {
+                        bar.suspend(|| {
+                            eprintln!(
+                                "warning: this node has no leader, and may lack the newest writes"
+                            )
+                        });
+                    }
                     bar.inc(reply.chunk.len() as u64);
                     bar.set_length(reply.estimated_bytes.max(bar.position()));
                 }

@@ -20,7 +20,7 @@ use tonic_reflection::pb::v1::server_reflection_client::ServerReflectionClient;
 use tonic_reflection::pb::v1::server_reflection_request::MessageRequest;
 
 use crate::support::raw::{Raw, at, ports};
-use crate::support::{Server, eventually};
+use crate::support::{Cluster, Server, eventually};
 
 const AWKWARD: &str = "x=🦀\r\n\n+%&";
 
@@ -231,6 +231,26 @@ async fn an_online_restore_shows_its_plan_asks_and_deletes_only_with_prune() {
     server.command("restore backup --prune --yes @").await.ok();
     assert_eq!(client.get("added").await, None);
     assert_eq!(ports(&client.query("db").await), [1]);
+}
+
+#[tokio::test]
+async fn any_node_of_a_cluster_backs_up_and_restores() {
+    let mut cluster = Cluster::start(3).await;
+    let leader = cluster.leader(0).await;
+    let (follower, other) = ((leader + 1) % 3, (leader + 2) % 3);
+    let client = Raw::connect(&cluster[leader]).await;
+    client.publish("app", "good").await;
+    cluster[follower].command("backup backup @").await.ok();
+    client.publish("app", "bad").await;
+    assert!(cluster[follower].command("restore backup --yes @").await.ok().contains("1 changed"));
+    eventually("the restore", async || (client.get("app").await? == "good").then_some(())).await;
+
+    cluster.kill(leader);
+    cluster.kill(other);
+    let alone = cluster[follower].command("backup backup @").await;
+    assert!(alone.err.contains("may lack the newest writes") && alone.ok().contains("3 versions"));
+    let lone = restored_from(&cluster[follower]).await;
+    Raw::connect(&lone).await.publish("app", "on its own").await;
 }
 
 #[tokio::test]

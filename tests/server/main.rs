@@ -11,6 +11,7 @@ mod connection;
 mod dns;
 mod durability;
 mod faults;
+mod furnished;
 mod limits;
 mod logs;
 mod metrics;

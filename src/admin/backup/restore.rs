@@ -3,6 +3,7 @@
 
 use std::io::Read;
 use std::path::Path;
+use std::sync::Arc;
 
 use futures_util::future::try_join_all;
 use nacre_storage::archive;
@@ -10,7 +11,7 @@ use nacre_storage::archive;
 use super::plan::{Plan, Wanted};
 use super::{Backups, Difference, Job, Scope, refusal};
 use crate::config::{Configs, Draft};
-use crate::model::{Attributes, Error, Head, Instance, Namespace, Result, Subject};
+use crate::model::{Attributes, Error, Head, Namespace, Result, Subject};
 use crate::naming::Naming;
 use crate::state::{Command, NamespaceCommand, ServiceCommand, State, View};
 
@@ -56,11 +57,8 @@ impl Backups {
     /// Refuses before the first write what this server's limits would refuse halfway.
     fn check(&self, difference: &Difference) -> Result<()> {
         let checked = match &difference.wanted {
-            wanted if let Some(head) = wanted.head() => {
-                self.limits.check_config_size(head.latest.fingerprint.bytes)
-            }
             Wanted::Instance(.., Some(instance)) => instance.check(&self.limits),
-            _ => Ok(()),
+            _ => self.limits.check_config_size(difference.content_bytes()),
         };
         checked.map_err(|error| naming_it(difference, error))
     }
@@ -74,14 +72,12 @@ impl Backups {
         naming: &Naming,
     ) -> Result<Option<usize>> {
         let (this, mut bytes) = (&*restore, 0);
-        let batch =
-            this.differences()[this.done..].iter().take(BATCH_WRITES).take_while(|difference| {
-                let has_room = bytes < BATCH_BYTES;
-                if let Some(head) = difference.wanted.head() {
-                    bytes += head.latest.fingerprint.bytes;
-                }
-                has_room
-            });
+        let left = &this.differences()[this.done..];
+        let batch = left.iter().take(BATCH_WRITES).take_while(|difference| {
+            let has_room = bytes < BATCH_BYTES;
+            bytes += difference.content_bytes();
+            has_room && difference.stage() == left[0].stage()
+        });
         let writes = batch.map(async |difference| {
             let written = self.write(this, &difference.wanted, configs, naming).await;
             written.map_err(|error| naming_it(difference, error))
@@ -98,39 +94,49 @@ impl Backups {
         configs: &Configs,
         naming: &Naming,
     ) -> Result<()> {
-        let caller = &restore.job.caller;
-        match wanted {
-            Wanted::Config(key, Some(head)) => {
-                configs.publish(caller, key.clone(), restore.draft(head)?).await.map(drop)
+        let (caller, author) = (&restore.job.caller, restore.job.caller.author());
+        let propose = async |command| self.cluster.propose(command).await.map(drop);
+        match wanted.clone() {
+            Wanted::Namespace(id, Some(info)) => {
+                propose(Command::Namespace(NamespaceCommand::Put { id, info, author })).await
             }
-            Wanted::Config(key, None) => configs.remove(caller, key.clone()).await.map(drop),
+            Wanted::Namespace(id, None) => {
+                propose(Command::Namespace(NamespaceCommand::Remove { id, author })).await
+            }
+            Wanted::Config(key, Some(head)) => {
+                configs.publish(caller, key, restore.draft(&head)?).await.map(drop)
+            }
+            Wanted::Config(key, None) => configs.remove(caller, key).await.map(drop),
             Wanted::Gray(key, _, Some(gray)) => {
                 let draft =
                     Draft { target: Some(gray.target.clone()), ..restore.draft(&gray.head)? };
-                configs.publish(caller, key.clone(), draft).await.map(drop)
+                configs.publish(caller, key, draft).await.map(drop)
             }
-            Wanted::Gray(key, name, None) => {
-                configs.stop_gray(caller, key.clone(), name).await.map(drop)
+            Wanted::Gray(key, name, None) => configs.stop_gray(caller, key, &name).await.map(drop),
+            Wanted::Service(key, Some(settings)) => {
+                propose(Command::Service(ServiceCommand::PutSettings { key, settings, author }))
+                    .await
             }
-            Wanted::Namespace(id, info) => {
-                let (id, author) = (id.clone(), caller.author());
-                let command = match info.clone() {
-                    Some(info) => NamespaceCommand::Put { id, info, author },
-                    None => NamespaceCommand::Remove { id, author },
-                };
-                self.cluster.propose(Command::Namespace(command)).await.map(drop)
-            }
-            Wanted::Service(key, settings) => {
-                let (key, settings) = (key.clone(), settings.clone().unwrap_or_default());
-                let put = ServiceCommand::PutSettings { key, settings, author: caller.author() };
-                self.cluster.propose(Command::Service(put)).await.map(drop)
+            Wanted::Service(key, None) => {
+                propose(Command::Service(ServiceCommand::RemoveService { key, author })).await
             }
             Wanted::Instance(key, _, Some(instance)) => {
-                naming.register_persistent(caller, key.clone(), Instance::clone(instance)).await
+                naming.register_persistent(caller, key, Arc::unwrap_or_clone(instance)).await
             }
             Wanted::Instance(key, address, None) => {
-                naming.deregister_persistent(caller, key.clone(), address.clone()).await
+                naming.deregister_persistent(caller, key, address).await
             }
+            Wanted::Overlay(key, address, overlay) => {
+                let overlay = overlay.unwrap_or_default();
+                propose(Command::Service(ServiceCommand::PutOverlay {
+                    key,
+                    address,
+                    overlay,
+                    author,
+                }))
+                .await
+            }
+            Wanted::Switch(switch) => naming.set_switch(caller, switch).await,
         }
     }
 }

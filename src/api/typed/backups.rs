@@ -46,8 +46,10 @@ impl Backups for Typed {
             At::AgeMs(age_ms) => Moment::Ago(Duration::from_millis(age_ms)),
         });
         self.start(move |line, job| {
+            // A node that is cut off from the others is still worth backing up.
+            let may_lag = line.wait(PATIENCE, line.app.cluster.catch_up())?.is_err();
             let cut = line.app.backups.cut(&job, at)?;
-            let download = Download { line, estimated_bytes: cut.packed_bytes() };
+            let download = Download { line, estimated_bytes: cut.packed_bytes(), may_lag };
             Ok(cut.write_archive(download, Path::new("the backup")).map(drop)?)
         })
     }
@@ -90,6 +92,8 @@ fn restore(job: Job, mut upload: Upload) -> Result<()> {
         namespace: start.namespace.as_deref().map(Namespace::new).transpose()?,
         prune: start.prune,
     };
+    // A plan made from a state that lags would leave changes out.
+    line.wait(PATIENCE, app.cluster.catch_up())??;
     let mut restore = app.backups.plan_restore(job, &mut upload, start.bytes, scope)?;
     for some in restore.differences().chunks(CHANGES_A_MESSAGE) {
         tell(Told::Changes(Changes { changes: some.iter().map(describe).collect() }))?;
@@ -146,6 +150,7 @@ impl<T> Line<T> {
 struct Download<'a> {
     line: &'a Line<BackupResponse>,
     estimated_bytes: u64,
+    may_lag: bool,
 }
 
 impl Write for Download<'_> {
@@ -153,7 +158,11 @@ impl Write for Download<'_> {
         let chunk = Bytes::copy_from_slice(&bytes[..bytes.len().min(CHUNK_BYTES)]);
         let count = chunk.len();
         self.line
-            .send(BackupResponse { chunk, estimated_bytes: self.estimated_bytes })
+            .send(BackupResponse {
+                chunk,
+                estimated_bytes: self.estimated_bytes,
+                may_lag: self.may_lag,
+            })
             .map_err(io::Error::other)?;
         Ok(count)
     }
