@@ -120,7 +120,7 @@ async fn an_online_restore_brings_back_every_kind_of_thing() {
 
 fn copy_tree(from: &Path, to: &Path) {
     if !from.is_dir() {
-        return drop(fs::copy(from, to).unwrap());
+        return fs::copy(from, to).map(drop).unwrap();
     }
     fs::create_dir_all(to).unwrap();
     for name in fs::read_dir(from).unwrap().map(|entry| entry.unwrap().file_name()) {

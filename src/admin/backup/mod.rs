@@ -60,15 +60,23 @@ impl Backups {
     }
 
     /// One consistent cut of all that is stored, now or at an earlier moment. Blocks.
-    pub fn cut(&self, _: &Job, at: Option<Moment>) -> Result<Frozen> {
+    pub fn cut(&self, _: &Job, at: Option<Moment>) -> Result<Cut> {
         // A node that has lost its quorum must still be able to save what it has.
-        if let Err(error) = Handle::current().block_on(self.cluster.catch_up()) {
-            tracing::warn!(%error, "this backup may lack the newest writes");
-        }
-        let Some(at) = at else { return Ok(self.store.tables().freeze()?) };
-        let time_ms = at.time_ms(self.cluster.clock().now_ms())?;
-        self.store.rewind(time_ms, |replay| raft::replay(replay, drop)).map_err(refusal)
+        let may_lag = Handle::current().block_on(self.cluster.catch_up()).is_err();
+        let rows = match at.map(|at| at.time_ms(self.cluster.clock().now_ms())).transpose()? {
+            None => self.store.tables().freeze()?,
+            Some(time_ms) => {
+                self.store.rewind(time_ms, |replay| raft::replay(replay, drop)).map_err(refusal)?
+            }
+        };
+        Ok(Cut { rows, may_lag })
     }
+}
+
+pub struct Cut {
+    pub rows: Frozen,
+    /// There was no leader to catch up with.
+    pub may_lag: bool,
 }
 
 /// A moment in the past.

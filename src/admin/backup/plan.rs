@@ -101,6 +101,7 @@ impl Plan {
             grays: _,
             services,
             switches,
+            locks: _,
             accounts: _,
             audit: _,
             deleted_configs: _,
@@ -140,7 +141,7 @@ impl Plan {
     }
 
     fn compare_grays(&mut self, key: &ConfigKey, live: &View, backup: &View) {
-        let by_name = |view: &View| -> OrdMap<_, Arc<Gray>> {
+        let by_name = |view: &View| -> OrdMap<String, Arc<Gray>> {
             view.grays_of(key).iter().map(|gray| (gray.target.name(), gray.clone())).collect()
         };
         let (now, then) = (by_name(live), by_name(backup));

@@ -13,7 +13,7 @@ use tokio::sync::mpsc;
 use tonic::{Request, Response, Status, Streaming};
 
 use super::{Typed, status};
-use crate::admin::backup::{Action, Difference, Job, Moment, Scope};
+use crate::admin::backup::{Action, Cut, Difference, Job, Moment, Scope};
 use crate::api::App;
 use crate::model::{Error, Namespace, Result};
 use crate::wire::typed::backup_request::At;
@@ -46,9 +46,7 @@ impl Backups for Typed {
             At::AgeMs(age_ms) => Moment::Ago(Duration::from_millis(age_ms)),
         });
         self.start(move |line, job| {
-            // A node that is cut off from the others is still worth backing up.
-            let may_lag = line.wait(PATIENCE, line.app.cluster.catch_up())?.is_err();
-            let cut = line.app.backups.cut(&job, at)?;
+            let Cut { rows: cut, may_lag } = line.app.backups.cut(&job, at)?;
             let download = Download { line, estimated_bytes: cut.packed_bytes(), may_lag };
             Ok(cut.write_archive(download, Path::new("the backup")).map(drop)?)
         })
@@ -92,8 +90,6 @@ fn restore(job: Job, mut upload: Upload) -> Result<()> {
         namespace: start.namespace.as_deref().map(Namespace::new).transpose()?,
         prune: start.prune,
     };
-    // A plan made from a state that lags would leave changes out.
-    line.wait(PATIENCE, app.cluster.catch_up())??;
     let mut restore = app.backups.plan_restore(job, &mut upload, start.bytes, scope)?;
     for some in restore.differences().chunks(CHANGES_A_MESSAGE) {
         tell(Told::Changes(Changes { changes: some.iter().map(describe).collect() }))?;
