@@ -193,8 +193,10 @@ impl Cluster {
             // Past this, those who forwarded report an unknown outcome, as they would after a crash.
             _ = tokio::time::timeout(FORWARDED_PATIENCE, node.forwarded.wait()).await;
         }
+        // The peer port first, or Raft would log each late heartbeat as an error.
+        let mut tasks = std::mem::take(&mut *self.tasks.lock());
+        tasks.shutdown().await;
         self.raft.shutdown().await?;
-        self.tasks.lock().abort_all();
         self.services.clear();
         self.answers.clear();
         Ok(())
