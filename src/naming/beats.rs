@@ -3,19 +3,35 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
+
 use super::claim::Holder;
 use super::registry::Registry;
 use super::{Naming, Pulse};
 use crate::access::{Action, Caller, Resource};
+use crate::cluster::Question;
 use crate::model::{Address, Instance, Kind, Result, ServiceKey};
 
 /// A write that has been authorised and checked.
+#[derive(Serialize, Deserialize)]
 pub(super) enum Write {
     Register(Instance),
     Deregister(Address),
     /// With the instance to register if the address is unknown.
     Beat(Address, Option<Instance>),
 }
+
+/// Whoever gets it accepts it, whatever they think of who owns the service.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Forwarded(pub ServiceKey, pub Write);
+
+impl Question for Forwarded {
+    const NAME: &'static str = "heartbeat write";
+    type Answer = Result<Option<Duration>>;
+}
+
+/// Well below the time after which clients give up.
+const FORWARD_PATIENCE: Duration = Duration::from_secs(1);
 
 impl Naming {
     pub async fn register_beating(
@@ -62,7 +78,16 @@ impl Naming {
         if let Write::Register(instance) | Write::Beat(_, Some(instance)) = &write {
             instance.check(&self.limits)?;
         }
-        self.registry.write(&key, write)
+        let owner = self.registry.local.owner(&key);
+        let forwarded = Forwarded(key, write);
+        if owner != self.cluster.node_id() {
+            let asking = self.cluster.ask(owner, &forwarded);
+            // Without an answer this node holds the instance itself, and the owner adopts it when it is back.
+            if let Ok(Ok(answer)) = tokio::time::timeout(FORWARD_PATIENCE, asking).await {
+                return answer;
+            }
+        }
+        self.registry.write(&forwarded.0, forwarded.1)
     }
 }
 

@@ -2,9 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use super::claim::{Claim, Holder, Run, latest, shown, standing};
+use super::journal::{Record, State};
 use super::local::Local;
 use super::pulse::Pulse;
 use super::timers::{Timer, Uptime};
@@ -87,6 +89,18 @@ impl Claims {
         })
     }
 
+    /// Takes in another run's claim, whether it came as a delta, in a repair or from the note.
+    pub fn merge(&mut self, run: Run, provisional: bool, record: &Record) {
+        self.edit(&record.instance.address, |spot| {
+            spot.merge(run, provisional, record);
+            spot.adopt();
+        });
+    }
+
+    pub fn adopt(&mut self, address: &Address) {
+        self.edit(address, |spot| spot.adopt());
+    }
+
     pub fn fire(&mut self, timer: &Timer) {
         self.edit(&timer.address, |spot| spot.fire(timer.holder, timer.due));
     }
@@ -144,16 +158,16 @@ impl Spot<'_> {
     }
 
     fn register(&mut self, holder: Holder, instance: Arc<Instance>) {
-        let time = match &self.claims[..] {
+        let (time, instance) = match &self.claims[..] {
             // A repeat, with nothing to be ordered against, is no news to anyone.
             [only]
                 if self
                     .own(holder)
                     .is_some_and(|own| !own.withdrawn && own.instance == instance) =>
             {
-                only.time
+                (only.time, only.instance.clone())
             }
-            _ => self.next_time(),
+            _ => (self.next_time(), instance),
         };
         self.hold(holder, time, instance);
     }
@@ -172,11 +186,55 @@ impl Spot<'_> {
 
     fn withdraw(&mut self, holder: Holder, time: u64) {
         if self.foreign().any(|claim| claim.time <= time) {
-            let claim = self.claim(holder, time, Arc::new(Instance::at(self.address.clone())));
-            let due = self.local.timers.after(WITHDRAWAL_LASTS);
-            self.put(Claim { withdrawn: true, due, ..claim });
+            self.mark_withdrawn(holder, time);
         } else {
             self.remove(holder);
+        }
+    }
+
+    fn mark_withdrawn(&mut self, holder: Holder, time: u64) {
+        let claim = self.claim(holder, time, Arc::new(Instance::at(self.address.clone())));
+        let due = self.local.timers.after(WITHDRAWAL_LASTS);
+        self.put(Claim { withdrawn: true, due, ..claim });
+    }
+
+    fn merge(&mut self, run: Run, provisional: bool, record: &Record) {
+        if record.state != State::Dropped {
+            let claim = Claim::new(run, record.holder, record.time, record.instance.clone());
+            self.replace(Claim {
+                withdrawn: record.state == State::Withdrawn,
+                provisional,
+                ..claim
+            });
+            return;
+        }
+        if let Some(place) = self.place(run, record.holder) {
+            self.claims.swap_remove(place);
+        }
+        // Other nodes may drop that claim a little later.
+        let own = self.claims.iter().filter(|it| it.run == self.local.run && it.withdrawn);
+        for (holder, time) in own.map(|it| (it.holder, it.time)).collect::<Vec<_>>() {
+            self.mark_withdrawn(holder, time);
+        }
+    }
+
+    /// The owner of a service takes over the heartbeats that others hold in it. The time stays the registration's, so
+    /// an adoption on the wrong side of a partition overrules nothing.
+    fn adopt(&mut self) {
+        // Only ever towards the higher rank, or two nodes could keep a dead instance alive between them.
+        let may_take = |claim: &&Claim| {
+            claim.beats()
+                && claim.run != self.local.run
+                && (claim.provisional || self.local.outranks(claim.run.node, self.key))
+        };
+        let Some(theirs) = latest(standing(self.claims).filter(may_take)) else { return };
+        let hears_beats = !theirs.provisional && theirs.instance.healthy;
+        let is_news = self.own(Holder::Heartbeat).is_none_or(|own| {
+            theirs.time > own.time
+                || (theirs.time == own.time && hears_beats && (own.overdue || own.withdrawn))
+        });
+        if is_news && self.local.loaded.load(Relaxed) && self.local.owns(self.key) {
+            self.hold(Holder::Heartbeat, theirs.time, theirs.instance.clone());
         }
     }
 
@@ -220,6 +278,13 @@ impl Spot<'_> {
     /// Sets this node's claim.
     fn put(&mut self, claim: Claim) {
         let (holder, due) = (claim.holder, claim.due);
+        let is_same = |old: &Claim| {
+            (old.time, old.withdrawn) == (claim.time, claim.withdrawn)
+                && old.instance == claim.instance
+        };
+        if !self.own(holder).is_some_and(is_same) {
+            self.local.journal.add(Record::of(self.key, &claim));
+        }
         if let Some(old) = self.replace(claim) {
             self.cancel_timer(&old);
         }
@@ -243,6 +308,7 @@ impl Spot<'_> {
         let Some(place) = self.place(self.local.run, holder) else { return };
         let old = self.claims.swap_remove(place);
         self.cancel_timer(&old);
+        self.local.journal.add(Record::of(self.key, &old).dropped());
     }
 
     fn cancel_timer(&self, claim: &Claim) {

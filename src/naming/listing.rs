@@ -13,7 +13,7 @@ use crate::model::{
 };
 
 /// A list of cluster names, as the client wrote it: SDKs file an answer under that exact text. Empty means all.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 pub struct Clusters(CompactString);
 
 impl Clusters {

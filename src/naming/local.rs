@@ -1,11 +1,13 @@
 //! What all the services of one node share.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use arc_swap::ArcSwap;
 
 use super::by_host::ByHost;
 use super::claim::Run;
+use super::journal::Journal;
 use super::timers::Timers;
 use crate::cluster::NodeId;
 use crate::model::{Clock, ServiceKey};
@@ -16,14 +18,17 @@ pub(super) struct Local {
     pub clock: Arc<Clock>,
     pub timers: Timers,
     pub by_host: ByHost,
+    pub journal: Journal,
+    /// Until its first load has ended, a node adopts nothing.
+    pub loaded: AtomicBool,
     /// The other nodes that can own a service now.
     pub peers: ArcSwap<Vec<NodeId>>,
 }
 
 impl Local {
     pub fn new(run: Run, clock: Arc<Clock>) -> Self {
-        let (timers, by_host, peers) = Default::default();
-        Self { run, clock, timers, by_host, peers }
+        let (timers, by_host, journal, loaded, peers) = Default::default();
+        Self { run, clock, timers, by_host, journal, loaded, peers }
     }
 
     /// By rendezvous hashing: a node that comes or goes moves only its own share of the services.

@@ -2,10 +2,14 @@
 
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use super::claim::{Claim, Holder, Origin};
+use super::registry::Registry;
 use super::service::Service;
 use super::{Clusters, Interest, Naming};
 use crate::access::{Action, Caller, Resource};
+use crate::cluster::Question;
 use crate::model::{ClientInfo, Instance, Result, ServiceKey};
 
 /// A client that keeps an instance listed.
@@ -23,6 +27,24 @@ pub struct ClientReport {
     pub info: Option<Arc<ClientInfo>>,
     pub published: Vec<(ServiceKey, Arc<Instance>)>,
     pub subscribed: Vec<Interest>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct WhoSubscribes(pub ServiceKey);
+
+impl Question for WhoSubscribes {
+    const NAME: &'static str = "who subscribes";
+    type Answer = Vec<(Arc<ClientInfo>, Clusters)>;
+}
+
+impl Registry {
+    pub fn subscribers(&self, key: &ServiceKey) -> Vec<(Arc<ClientInfo>, Clusters)> {
+        let list = |service: &Service| {
+            let all = service.subscribers.iter();
+            all.map(|(client, clusters)| (client.clone(), clusters.clone())).collect()
+        };
+        self.read(key, list).unwrap_or_default()
+    }
 }
 
 impl Naming {
@@ -81,18 +103,18 @@ impl Naming {
         Ok(self.registry.read(key, list).unwrap_or_default())
     }
 
-    /// The clients that subscribe to a service.
+    /// The clients that subscribe to a service, on this node and on every peer that answers.
     pub async fn subscribers(
         &self,
         caller: &Caller,
         key: &ServiceKey,
     ) -> Result<Vec<(Arc<ClientInfo>, Clusters)>> {
         caller.require(Action::Read, Resource::Service(key))?;
-        let list = |service: &Service| {
-            let all = service.subscribers.iter();
-            all.map(|(client, clusters)| (client.clone(), clusters.clone())).collect()
-        };
-        Ok(self.registry.read(key, list).unwrap_or_default())
+        let mut all = self.registry.subscribers(key);
+        let gathered = self.cluster.ask_all(&WhoSubscribes(key.clone())).await;
+        all.extend(gathered.answers.into_iter().flat_map(|(_, theirs)| theirs));
+        all.sort_by(|a, b| (&a.0.id, a.1.as_str()).cmp(&(&b.0.id, b.1.as_str())));
+        Ok(all)
     }
 
     fn client_id(&self, claim: &Claim) -> String {

@@ -7,7 +7,10 @@ mod census;
 mod claim;
 mod claims;
 mod client;
+mod distro;
 mod health;
+mod journal;
+mod lifecycle;
 mod listing;
 mod local;
 mod lookups;
@@ -55,6 +58,7 @@ pub struct Naming {
     absences: overlays::Absences,
     registry: Arc<Registry>,
     clients: Arc<client::Clients>,
+    distro: parking_lot::Mutex<Option<distro::Distro>>,
     cluster: Arc<Cluster>,
     limits: Limits,
 }
@@ -87,6 +91,7 @@ impl Naming {
             absences,
             registry,
             clients: Arc::default(),
+            distro: Default::default(),
             cluster,
             limits,
         }
@@ -111,15 +116,6 @@ impl Naming {
         paging
             .cut(keys.filter(|key| caller.may(Action::Read, Resource::Service(key))))
             .map(ServiceKey::clone)
-    }
-
-    /// Runs the heartbeat timers, for as long as it is polled.
-    pub async fn keep_time(&self) {
-        loop {
-            let before = Instant::now();
-            tokio::time::sleep(timers::TICK).await;
-            self.registry.advance(before.elapsed());
-        }
     }
 
     pub fn service_count(&self) -> usize {

@@ -8,6 +8,8 @@ use std::time::{Duration, Instant};
 use dashmap::Entry;
 use parking_lot::{Mutex, RwLock, RwLockReadGuard};
 
+use super::claim::Run;
+use super::journal::Record;
 use super::local::Local;
 use super::service::Service;
 use super::{Answer, Filter};
@@ -59,7 +61,7 @@ impl Registry {
 
     #[cfg(test)]
     pub fn alone() -> Self {
-        Self::new(Local::new(super::claim::Run { node: 1, id: 1 }, Arc::default()))
+        Self::new(Local::new(Run { node: 1, id: 1 }, Arc::default()))
     }
 
     pub fn now_ms(&self) -> u64 {
@@ -138,6 +140,14 @@ impl Registry {
             slot.awaits_sweep = true;
             self.emptied.lock().push_back((since + LINGER, key.clone()));
         }
+    }
+
+    /// Takes in another run's claim, and gives the record the service's own key, so that all share one.
+    pub fn merge(&self, run: Run, provisional: bool, record: &mut Record) {
+        record.service = self.update(&record.service, |service| {
+            service.claims.merge(run, provisional, record);
+            service.key().clone()
+        });
     }
 
     /// Lets time pass, and deals with the claims whose timers are due.

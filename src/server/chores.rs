@@ -25,10 +25,6 @@ pub fn start(app: &Arc<App>, tasks: &TaskTracker) {
     every(app, tasks, "resetting the administrator", Duration::from_secs(1), |app| async move {
         app.access.reset_admin_if_asked().await
     });
-    every(app, tasks, "expiring instances", Duration::ZERO, |app| async move {
-        app.naming.keep_time().await;
-        Ok(())
-    });
     every(app, tasks, "pushing over UDP", Duration::ZERO, |app| async move {
         app.udp.run(&app.naming).await;
         Ok(())

@@ -68,6 +68,7 @@ async fn serve(settings: &Settings) -> Result<()> {
     app.cluster.answer_with(&app, |app, AskLoad| async move { Load::of(&app.naming) });
     let serving = async {
         app.cluster.join().await?;
+        app.naming.load(&settings.data_dir).await?;
         security::found(&app.access).await?;
         let served = app.clone();
         grpc_port.open(&door, move |socket, peer, refusal| {
@@ -158,6 +159,7 @@ async fn stop(app: &App, store: Store, tasks: TaskTracker) -> Result<()> {
     if tokio::time::timeout(GRACE, tasks.wait()).await.is_err() {
         tracing::warn!("stopping without waiting for {} slow connections", tasks.len());
     }
+    app.naming.stop().await?;
     app.cluster.stop().await?;
     spawn_blocking(move || store.close()).await??;
     tracing::info!("stopped");

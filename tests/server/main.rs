@@ -12,6 +12,7 @@ mod dns;
 mod durability;
 mod faults;
 mod furnished;
+mod instances;
 mod limits;
 mod logs;
 mod metrics;
