@@ -72,11 +72,9 @@ impl Transfers {
 impl Replica {
     /// Notes that `from` holds `run` up to `seq`. The run itself is the best source, while it is in touch.
     pub fn offer(&mut self, from: Run, run: Run, seq: Seq, now: Uptime) {
-        let peer =
-            |run: Run| self.peers.iter().find(|it| it.id == run.node && it.run == Some(run.id));
         let has_better =
-            from != run && peer(run).is_some_and(|it| self.in_touch(it, now).is_some());
-        if has_better || !peer(from).is_some_and(answers) {
+            from != run && self.peer(run).is_some_and(|it| self.in_touch(it, now).is_some());
+        if has_better || !self.peer(from).is_some_and(answers) {
             return;
         }
         let Some(remote) = self.remotes.get_mut(&run).filter(|it| it.copy.seq < seq) else {

@@ -45,8 +45,6 @@ pub struct Remote {
     /// The copy counts as confirmed once it has got this far.
     promised: Option<Seq>,
     confirmed_at: Option<Uptime>,
-    /// How far the first load must get.
-    first_seen: Option<Seq>,
     gone: bool,
     /// Neither gone nor unconfirmed. The registry holds the claims of all others as provisional.
     current: bool,
@@ -70,6 +68,8 @@ pub struct Replica {
     pub output: Output,
     /// When a copy last grew.
     pub progress_at: Uptime,
+    /// What the first load must fetch: each peer's first word on how much it holds of each run.
+    to_load: BTreeMap<(Run, Run), Seq>,
     next_digest: Uptime,
     /// No copy of a run that has gone is dropped before this, after a restart.
     grace_until: Uptime,
@@ -103,7 +103,7 @@ impl Replica {
             let (copy, deadline) = (Copy::new(seq, records), extended(left_ms));
             remotes.insert(run, Remote { copy, deadline, ..Remote::default() });
         }
-        let (own, transfers, peers, output, progress_at, next_digest) = Default::default();
+        let (own, transfers, peers, output, progress_at, to_load, next_digest) = Default::default();
         let (run, grace_until) = (registry.local.run, extended(GONE_MS));
         Self {
             registry,
@@ -114,6 +114,7 @@ impl Replica {
             peers,
             output,
             progress_at,
+            to_load,
             next_digest,
             grace_until,
         }
@@ -238,7 +239,9 @@ impl Replica {
                 // So that all nodes drop it together.
                 remote.deadline = remote.deadline.min(deadline);
             }
-            remote.first_seen.get_or_insert(summary.seq);
+            if !is_loaded {
+                self.to_load.entry((from, run)).or_insert(summary.seq);
+            }
             self.offer(from, run, summary.seq, now);
         }
     }
@@ -250,7 +253,8 @@ impl Replica {
                 _ if run.node == self.run.node => true,
                 Some(Peer { run: None, .. }) => false,
                 Some(peer) if peer.run == Some(run.id) => peer.gone,
-                // It may also be a run so new that no greeting has met it.
+                Some(peer) if answers(peer) => true,
+                // It may also be a newer run, which only other nodes can reach.
                 _ => !within(LATELY_MS, remote.alive_at, now),
             };
             if remote.gone {
@@ -284,6 +288,11 @@ impl Replica {
         self.remotes.retain(|_, remote| now < remote.deadline + MOURNING_MS);
     }
 
+    /// The peer, if that is the run which its greetings last found.
+    pub fn peer(&self, run: Run) -> Option<&Peer> {
+        self.peers.iter().find(|peer| peer.id == run.node && peer.run == Some(run.id))
+    }
+
     /// The record of a peer's run, if calls reach it and its digests reach us.
     pub fn in_touch(&self, peer: &Peer, now: Uptime) -> Option<&Remote> {
         let remote = self.remotes.get(&Run { node: peer.id, id: peer.run? })?;
@@ -296,11 +305,12 @@ impl Replica {
             let patience = if peer.serving { LOAD_PATIENCE_MS } else { STARTING_PATIENCE_MS };
             answers(peer) && self.in_touch(peer, now).is_none() && stalled_ms < patience
         };
-        let is_behind = |remote: &Remote| {
-            remote.deadline > now && remote.copy.seq < remote.first_seen.unwrap_or(0)
+        let is_behind = |(&(source, run), &seq): (&(Run, Run), &Seq)| {
+            let lacks = |remote: &Remote| remote.deadline > now && remote.copy.seq < seq;
+            self.peer(source).is_some_and(answers) && self.remotes.get(&run).is_some_and(lacks)
         };
         stalled_ms >= LOAD_PATIENCE_MS
-            || !(self.peers.iter().any(is_awaited) || self.remotes.values().any(is_behind))
+            || !(self.peers.iter().any(is_awaited) || self.to_load.iter().any(is_behind))
     }
 
     /// Shares the services out among the nodes that have loaded, and adopts the heartbeats of those that come here.

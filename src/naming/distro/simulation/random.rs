@@ -165,6 +165,9 @@ fn try_seed(seed: u64) {
     trial.heal();
     trial.pass(5);
     trial.assert_nodes_agree();
+    // Of a registration and a deregistration on two sides of a partition either may win, until the next beat.
+    trial.providers.iter_mut().for_each(|provider| provider.next_beat = 0);
+    trial.step();
     let alive = (0..PROVIDERS).filter(|&port| trial.providers[usize::from(port)].is_alive);
     let (alive, listed): (Vec<u16>, _) = (alive.collect(), trial.world.ports(0));
     assert!(
