@@ -16,6 +16,9 @@ use crate::model::{Address, Instance, Kind, ServiceKey};
 /// or to have noticed that its node has gone.
 const WITHDRAWAL_LASTS: Duration = Duration::from_secs(10);
 
+/// The longest that a withdrawal waits for a claim that it has not seen.
+const LONGEST_WITHDRAWAL: Duration = Duration::from_secs(300);
+
 pub(super) struct Claims {
     pub key: ServiceKey,
     pub local: Arc<Local>,
@@ -66,7 +69,7 @@ impl Claims {
 
     /// The client says that the address has gone. That also ends the provisional claims on it.
     pub fn deregister(&mut self, holder: Holder, address: &Address) {
-        self.edit(address, |spot| spot.withdraw(holder, spot.next_time()));
+        self.edit(address, |spot| spot.deregister(holder));
     }
 
     /// The holder has gone, which says nothing about later registrations.
@@ -184,17 +187,33 @@ impl Spot<'_> {
         self.put(Claim { due, ..self.claim(holder, time, instance) });
     }
 
+    fn deregister(&mut self, holder: Holder) {
+        let may_spread = holder == Holder::Heartbeat && self.local.clustered.load(Relaxed);
+        match self.heartbeat().filter(|_| may_spread) {
+            // A node that is out of reach may have adopted it, and would bring it back until it expires there.
+            Some(known) => {
+                let lasts = pulse(&known.instance).removed_after + WITHDRAWAL_LASTS;
+                self.mark_withdrawn(holder, self.next_time(), lasts.min(LONGEST_WITHDRAWAL));
+            }
+            None if may_spread && self.own(holder).is_some_and(|own| own.withdrawn) => {
+                self.mark_withdrawn(holder, self.next_time(), WITHDRAWAL_LASTS);
+            }
+            None => self.withdraw(holder, self.next_time()),
+        }
+    }
+
     fn withdraw(&mut self, holder: Holder, time: u64) {
         if self.foreign().any(|claim| claim.time <= time) {
-            self.mark_withdrawn(holder, time);
+            self.mark_withdrawn(holder, time, WITHDRAWAL_LASTS);
         } else {
             self.remove(holder);
         }
     }
 
-    fn mark_withdrawn(&mut self, holder: Holder, time: u64) {
+    fn mark_withdrawn(&mut self, holder: Holder, time: u64, lasts: Duration) {
         let claim = self.claim(holder, time, Arc::new(Instance::at(self.address.clone())));
-        let due = self.local.timers.after(WITHDRAWAL_LASTS);
+        let earlier = self.own(holder).filter(|own| own.withdrawn).map_or(0, |own| own.due);
+        let due = self.local.timers.after(lasts).max(earlier);
         self.put(Claim { withdrawn: true, due, ..claim });
     }
 
@@ -214,7 +233,7 @@ impl Spot<'_> {
         // Other nodes may drop that claim a little later.
         let own = self.claims.iter().filter(|it| it.run == self.local.run && it.withdrawn);
         for (holder, time) in own.map(|it| (it.holder, it.time)).collect::<Vec<_>>() {
-            self.mark_withdrawn(holder, time);
+            self.mark_withdrawn(holder, time, WITHDRAWAL_LASTS);
         }
     }
 

@@ -21,14 +21,16 @@ pub(super) struct Local {
     pub journal: Journal,
     /// Until its first load has ended, a node adopts nothing.
     pub loaded: AtomicBool,
+    /// There are other members, in touch or not.
+    pub clustered: AtomicBool,
     /// The other nodes that can own a service now.
     pub peers: ArcSwap<Vec<NodeId>>,
 }
 
 impl Local {
     pub fn new(run: Run, clock: Arc<Clock>) -> Self {
-        let (timers, by_host, journal, loaded, peers) = Default::default();
-        Self { run, clock, timers, by_host, journal, loaded, peers }
+        let (timers, by_host, journal, loaded, clustered, peers) = Default::default();
+        Self { run, clock, timers, by_host, journal, loaded, clustered, peers }
     }
 
     /// By rendezvous hashing: a node that comes or goes moves only its own share of the services.

@@ -125,6 +125,7 @@ impl Replica {
     }
 
     pub fn set_peers(&mut self, peers: Vec<Peer>, now: Uptime) {
+        self.registry.local.clustered.store(!peers.is_empty(), Relaxed);
         self.peers = peers;
         self.next_digest = now;
     }

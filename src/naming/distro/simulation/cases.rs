@@ -136,6 +136,22 @@ fn expiry_on_the_side_without_beats_removes_nothing_from_the_other() {
 }
 
 #[test]
+fn a_deregistration_holds_against_an_adoption_behind_a_partition() {
+    let mut world = World::new(0, 3);
+    let owner = world.owner(0);
+    world.write(0, Write::Register(instance(1)));
+    world.pass(1);
+    world.isolate((owner + 1) % 3);
+    (0..2).for_each(|_| world.write(owner, Write::Deregister(instance(1).address)));
+    world.pass(12);
+    world.cuts.clear();
+    for _ in 0..30 {
+        world.pass(2);
+        world.assert_all_list(&[]);
+    }
+}
+
+#[test]
 fn the_later_registration_wins_though_its_node_has_the_slower_clock() {
     let mut world = World::new(0, 3);
     world.nodes[0].skew_ms = 3_600_000;
