@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::Notify;
 
 use crate::access::{Action, Caller, Resource};
-use crate::cluster::{Cluster, NodeId, Question};
+use crate::cluster::{Cluster, Gathered, NodeId, Question};
 use crate::model::{ClientInfo, Error, Result, SharedMap};
 
 type Open = SharedMap<String, (Arc<ClientInfo>, Arc<Notify>)>;
@@ -33,6 +33,14 @@ impl Question for Count {
 }
 
 #[derive(Serialize, Deserialize)]
+struct List;
+
+impl Question for List {
+    const NAME: &'static str = "list connections";
+    type Answer = Vec<Arc<ClientInfo>>;
+}
+
+#[derive(Serialize, Deserialize)]
 struct Shed {
     keep: usize,
 }
@@ -46,6 +54,7 @@ impl Connections {
     pub fn new(cluster: Arc<Cluster>) -> Self {
         let open = Arc::new(Open::default());
         cluster.answer_with(&open, |open, Count| async move { open.len() });
+        cluster.answer_with(&open, |open, List| async move { list(&open) });
         cluster.answer_with(&open, |open, Shed { keep }| async move { shed(&open, keep) });
         Self { open, cluster }
     }
@@ -59,7 +68,15 @@ impl Connections {
 
     pub fn here(&self, caller: &Caller) -> Result<Vec<Arc<ClientInfo>>> {
         caller.require(Action::Read, Resource::Server)?;
-        Ok(self.open.iter().map(|entry| entry.0.clone()).collect())
+        Ok(list(&self.open))
+    }
+
+    /// Those of each node, this one included.
+    pub async fn everywhere(&self, caller: &Caller) -> Result<Gathered<Vec<Arc<ClientInfo>>>> {
+        let own = self.here(caller)?;
+        let mut all = self.cluster.ask_all(&List).await;
+        all.answers.push((self.cluster.node_id(), own));
+        Ok(all)
     }
 
     /// Of this node and each one that answers.
@@ -99,6 +116,10 @@ impl Connections {
             }));
         Ok(closed.await?.into_iter().sum())
     }
+}
+
+fn list(open: &Open) -> Vec<Arc<ClientInfo>> {
+    open.iter().map(|entry| entry.0.clone()).collect()
 }
 
 fn shed(open: &Open, keep: usize) -> usize {

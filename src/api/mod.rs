@@ -1,6 +1,7 @@
 //! Adapters. Each decodes a request, calls one operation and encodes the result.
 
 mod audience;
+pub mod console;
 pub mod dns;
 mod draft;
 pub mod grpc;

@@ -2,6 +2,7 @@
 
 mod archive;
 mod census;
+mod compare;
 mod doubts;
 mod gray;
 mod history;
@@ -17,6 +18,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 pub use archive::{Layout, METADATA, Refused};
 pub use census::{Census, Listening};
+pub use compare::Likeness;
 pub use history::{Record, Retention};
 pub use listeners::{ConfigSink, Listener};
 pub use search::{Found, Query};

@@ -4,6 +4,7 @@
 //! user's text can become one.
 
 mod instruments;
+pub mod trend;
 
 use std::collections::BTreeMap;
 

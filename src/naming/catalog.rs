@@ -34,6 +34,10 @@ pub struct ServiceSummary {
     pub clusters: usize,
     pub instances: usize,
     pub healthy: usize,
+    /// Healthy and enabled.
+    pub serving: usize,
+    /// Not enabled, whatever their health.
+    pub offline: usize,
     /// The protect threshold is reached.
     pub protected: bool,
 }
@@ -109,11 +113,14 @@ impl Naming {
             (self.hosts(&key), self.stored(&key).settings.clone().unwrap_or_default());
         let enabled = || hosts.iter().filter(|host| host.instance.enabled);
         let healthy = |host: &&Host| host.instance.healthy;
+        let (serving, online) = (enabled().filter(healthy).count(), enabled().count());
         ServiceSummary {
             clusters: clusters(&settings, &hosts).len(),
             instances: hosts.len(),
             healthy: hosts.iter().filter(healthy).count(),
-            protected: settings.protects(enabled().filter(healthy).count(), enabled().count()),
+            serving,
+            offline: hosts.len() - online,
+            protected: settings.protects(serving, online),
             key,
         }
     }

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use tokio_util::task::TaskTracker;
 
 use crate::api::App;
+use crate::metrics::trend;
 use crate::model::Result;
 
 pub fn start(app: &Arc<App>, tasks: &TaskTracker) {
@@ -14,6 +15,10 @@ pub fn start(app: &Arc<App>, tasks: &TaskTracker) {
     });
     every(app, tasks, "counting dropped log lines", Duration::from_secs(5), |_| async {
         super::logging::report_dropped();
+        Ok(())
+    });
+    every(app, tasks, "sampling for the charts", trend::PERIOD, |_| async {
+        trend::take_reading();
         Ok(())
     });
     every(app, tasks, "pruning history", Duration::from_secs(600), |app| async move {

@@ -10,6 +10,7 @@ use tokio_util::sync::CancellationToken;
 use super::Backups;
 use crate::cluster::raft;
 use crate::metrics;
+use crate::model::wall_ms;
 
 const SCRUB_BYTES_A_SECOND: f64 = (16 << 20) as f64;
 const SHORTEST_SLEEP: Duration = Duration::from_millis(20);
@@ -50,6 +51,10 @@ impl Backups {
             }
             !stopping.is_cancelled()
         })?;
+        {
+            let mut upkeep = self.upkeep.lock();
+            (upkeep.scrubbed_ms, upkeep.damage_found) = (Some(wall_ms()), found.len());
+        }
         metrics::DAMAGE_FOUND.add(found.len() as u64);
         for damage in found {
             tracing::error!("{damage}. It is being mended, but check this disk");

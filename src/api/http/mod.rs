@@ -14,7 +14,7 @@ mod namespaces;
 mod naming;
 mod params;
 mod probes;
-mod reply;
+pub(super) mod reply;
 mod router;
 mod server;
 
@@ -32,21 +32,33 @@ use tokio_util::sync::CancellationToken;
 
 pub use guard::Guard;
 
-use super::App;
 use super::intake::Share;
+use super::{App, console};
 use crate::cluster::Cluster;
 use crate::metrics;
 use crate::model::{Error, Limits, Result};
 pub use call::Call;
 use reply::{Dialect, Response};
 pub use router::Route;
-use router::{Router, Table};
+use router::{Router, Table, route};
 
 /// The request line and the headers together.
 const HEAD_BYTES: usize = 256 << 10;
 
+/// The console has routes and a login of its own.
+const CONSOLE: Table = (
+    Dialect::V1,
+    &[
+        route!(open GET "" => console::answer),
+        route!(open GET "/index.html" => console::answer),
+        route!(open GET "/ui/*" => console::answer),
+        route!(open POST "/ui/*" => console::answer),
+    ],
+);
+
 /// Every route that needs a loaded node.
 const TABLES: &[Table] = &[
+    CONSOLE,
     actuator::ROUTES,
     login::ROUTES,
     accounts::V1,

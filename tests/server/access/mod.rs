@@ -4,6 +4,7 @@ mod accounts;
 mod audit;
 mod cluster;
 mod connections;
+mod console;
 mod login;
 mod tls;
 mod walk;

@@ -17,6 +17,11 @@ use crate::support::raw::at;
 use crate::support::within;
 
 const OPEN: &[&str] = &[
+    // The console, which console.rs walks.
+    "GET ",
+    "GET /index.html",
+    "GET /ui/*",
+    "POST /ui/*",
     "GET /serverlist",
     "GET /v1/console/server/state",
     "GET /v1/cs/health",

@@ -1,0 +1,204 @@
+// The editor is a plain text area with invisible letters, so typing, undo, search, input methods and screen readers
+// are the browser's own. Behind it, only the lines in view are painted in colour.
+
+import { post } from './actions.js';
+import { highlight } from './highlight.js';
+import { withOriginalLineEnds, withPlainLineEnds } from './line-ends.js';
+
+const CHECK_PAUSE_MS = 500;
+
+export class Editor {
+  /** The content as the server sent it. */
+  #source;
+  /** @type {string[]} */
+  #lines = [];
+  #faultyLine = 0;
+  #isDirty = false;
+  #tabLeaves = false;
+  #checkTimer = 0;
+  #checks = 0;
+  #root;
+  #area;
+
+  /** @param {HTMLElement} root */
+  constructor(root) {
+    const area = /** @type {HTMLTextAreaElement} */ (root.querySelector('textarea'));
+    this.#root = root;
+    this.#area = area;
+    this.form = /** @type {HTMLFormElement} */ (root.closest('form'));
+    /** @type {string} */
+    const source = JSON.parse(root.dataset.source ?? '""');
+    this.#source = source;
+    area.value = withPlainLineEnds(source);
+    area.setSelectionRange(0, 0);
+    this.#changed();
+
+    area.addEventListener('scroll', () => this.#paint());
+    area.addEventListener('keydown', (event) => this.#onKey(event));
+    document.addEventListener('selectionchange', () => this.#showCaret());
+    new ResizeObserver(() => this.#paint()).observe(area);
+    this.form.addEventListener('input', () => {
+      this.#isDirty = true;
+      this.#changed();
+    });
+    document.addEventListener('keydown', (event) => {
+      if (!(event.ctrlKey || event.metaKey) || event.key !== 's' || area.readOnly) return;
+      event.preventDefault();
+      if (!document.querySelector('dialog[open]')) this.form.requestSubmit();
+    });
+    window.addEventListener('beforeunload', (event) => this.#isDirty && event.preventDefault());
+  }
+
+  content() {
+    return withOriginalLineEnds(this.#source, this.#area.value);
+  }
+
+  /** The text is safe with the server, so the page may be left. */
+  release() {
+    this.#isDirty = false;
+  }
+
+  /**
+   * Continues from another person's version.
+   * @param {string} merged
+   * @param {string} revision
+   */
+  rebase(merged, revision) {
+    this.#source = merged;
+    this.#field('base').value = revision;
+    this.#area.value = withPlainLineEnds(merged);
+    this.#area.focus();
+    this.#changed();
+  }
+
+  /**
+   * Both count from 1, and columns count characters.
+   * @param {number} line
+   * @param {number} column
+   */
+  goTo(line, column) {
+    const start = this.#lines.slice(0, line - 1).reduce((sum, text) => sum + text.length + 1, 0);
+    const offset = start + [...(this.#lines[line - 1] ?? '')].slice(0, column - 1).join('').length;
+    this.#area.setSelectionRange(offset, offset);
+    this.#area.focus();
+    this.#area.scrollTop = line * this.#lineHeight() - this.#area.clientHeight / 2;
+  }
+
+  /** @param {string} name */
+  #field(name) {
+    return /** @type {HTMLInputElement} */ (this.form.elements.namedItem(name));
+  }
+
+  /** @param {string} selector */
+  #part(selector) {
+    return /** @type {HTMLElement} */ (this.#root.querySelector(selector));
+  }
+
+  #lineHeight() {
+    return parseFloat(getComputedStyle(this.#area).lineHeight);
+  }
+
+  #changed() {
+    this.#lines = this.#area.value.split('\n');
+    this.#paint();
+    clearTimeout(this.#checkTimer);
+    this.#checks += 1;
+    this.#checkTimer = setTimeout(() => this.#check(), CHECK_PAUSE_MS);
+  }
+
+  async #check() {
+    const turn = this.#checks;
+    const [type, dataId] = [this.#field('type').value, this.#field('dataId')?.value ?? ''];
+    const fields = new URLSearchParams({ type, dataId, content: this.content() });
+    const { part, error } = await post({ url: this.#root.dataset.check ?? '', fields });
+    if (turn !== this.#checks) return;
+    const verdict = this.#part('.verdict');
+    if (part === undefined) verdict.textContent = error ?? '';
+    else verdict.innerHTML = part;
+    this.#faultyLine = Number(verdict.querySelector('button')?.dataset.line ?? 0);
+    this.#paint();
+  }
+
+  #paint() {
+    const { scrollTop, scrollLeft, clientHeight } = this.#area;
+    const height = this.#lineHeight();
+    const first = Math.max(0, Math.floor(scrollTop / height) - 1);
+    const inView = this.#lines.slice(first, first + Math.ceil(clientHeight / height) + 2);
+    const format = this.#field('type').value || (this.#field('dataId')?.value.split('.').pop() ?? '');
+    /**
+     * @param {number} index
+     * @param {(Node | string)[]} parts
+     */
+    const row = (index, parts) => {
+      const line = document.createElement('div');
+      line.classList.toggle('faulty', first + index + 1 === this.#faultyLine);
+      line.append(...parts);
+      return line;
+    };
+    const [paint, gutter] = [this.#part('.paint'), this.#part('.gutter pre')];
+    paint.replaceChildren(...inView.map((text, index) => row(index, highlight(format, text))));
+    gutter.replaceChildren(...inView.map((_, index) => row(index, [String(first + index + 1)])));
+    paint.style.translate = `${-scrollLeft}px ${first * height - scrollTop}px`;
+    gutter.style.translate = `0 ${first * height - scrollTop}px`;
+  }
+
+  #showCaret() {
+    let [line, rest] = [0, this.#area.selectionStart];
+    while (line < this.#lines.length - 1 && rest > this.#lines[line].length) rest -= this.#lines[line++].length + 1;
+    this.#part('.caret').textContent = `${line + 1}:${rest + 1}`;
+  }
+
+  /** @param {KeyboardEvent} event */
+  #onKey(event) {
+    const tabLeaves = this.#tabLeaves;
+    if (event.key !== 'Shift') this.#tabLeaves = event.key === 'Escape';
+    if (this.#area.readOnly || event.isComposing || event.ctrlKey || event.metaKey || event.altKey) return;
+    if (event.key === 'Enter') this.#breakLine();
+    else if (event.key === 'Tab' && !tabLeaves) this.#indent(event.shiftKey);
+    else return;
+    event.preventDefault();
+  }
+
+  /** That of the first indented line. */
+  #unit() {
+    return /^(?:\t| {2,4})/m.exec(this.#area.value)?.[0] ?? '  ';
+  }
+
+  #lineStart() {
+    const { value, selectionStart } = this.#area;
+    return selectionStart === 0 ? 0 : value.lastIndexOf('\n', selectionStart - 1) + 1;
+  }
+
+  /**
+   * The only way to change a text area that its undo knows of.
+   * @param {string} text
+   */
+  #type(text) {
+    document.execCommand('insertText', false, text);
+  }
+
+  #breakLine() {
+    const before = this.#area.value.slice(this.#lineStart(), this.#area.selectionStart);
+    const opensBlock = /[:{[]$/.test(before.trimEnd());
+    this.#type(`\n${/^[ \t]*/.exec(before)?.[0]}${opensBlock ? this.#unit() : ''}`);
+  }
+
+  /** @param {boolean} isOutward */
+  #indent(isOutward) {
+    const { value, selectionStart, selectionEnd } = this.#area;
+    const [unit, start] = [this.#unit(), this.#lineStart()];
+    if (selectionStart === selectionEnd && !isOutward) return this.#type(unit);
+    const lineEnd = value.indexOf('\n', Math.max(selectionStart, selectionEnd - 1));
+    const end = lineEnd < 0 ? value.length : lineEnd;
+    const lines = value.slice(start, end);
+    const moved = isOutward
+      ? lines.replace(new RegExp(`^(?:\t| {1,${unit.length}})`, 'gm'), '')
+      : lines.replace(/^(?=.)/gm, unit);
+    if (moved === lines) return;
+    this.#area.setSelectionRange(start, end);
+    this.#type(moved);
+    const caret = Math.max(start, selectionStart + moved.length - lines.length);
+    if (selectionStart === selectionEnd) this.#area.setSelectionRange(caret, caret);
+    else this.#area.setSelectionRange(start, start + moved.length);
+  }
+}

@@ -1,0 +1,198 @@
+//! Walks every route of the console, so that none can be left open, forged or made to show a user's text as markup.
+//!
+//! If a new one needs a parameter before it gets as far as asking for rights, add it to `FIELDS`.
+
+use nacre::api::console::{ROUTES, Route};
+
+use super::*;
+
+const OPEN: &[&str] = &["GET /login", "POST /login", "POST /logout", "POST /prefer"];
+/// They only read, though they are no GET.
+const READING_POSTS: &[&str] = &["/config/check", "/configs/export"];
+const ADMIN_PAGES: &[&str] = &["/users", "/roles", "/audit", "/clients", "/cluster", "/storage"];
+/// In everything that the walk's server holds, and in no request.
+const HIDDEN: &str = "classified";
+const MARKUP: &str = "<xss a=\"'>";
+
+const FIELDS: &Fields = &[
+    ("dataId", "known"),
+    ("service", "known"),
+    ("group", "G"),
+    ("content", "overwritten"),
+    ("base", "1"),
+    ("revision", "1"),
+    ("policy", "overwrite"),
+    ("ip", "127.0.0.1"),
+    ("port", "80"),
+    ("weight", "2"),
+    ("checker", "none"),
+    ("name", "name"),
+    ("user", "nacos"),
+    ("role", "reader"),
+    ("password", "tide-pool-8"),
+    ("again", "tide-pool-8"),
+    ("namespace", "public"),
+    ("area", "config"),
+    ("resource", "*"),
+    ("rights", "rw"),
+];
+
+/// Returns the connection that holds the instances, and the id of the config `known`.
+async fn seed(admin: &User<'_>) -> (Raw, String) {
+    let (client, text) = (admin.connect().await, format!("{HIDDEN}{MARKUP}"));
+    for name in ["known", HIDDEN] {
+        let described =
+            [("content", &*text), ("desc", &text), ("config_tags", &text), ("note", &text)];
+        admin.ok("POST", CONFIGS, &[&config(name)[..], &described].concat()).await;
+        let gray = [("content", &*text), ("grayRuleExp", "zone=<xss>"), ("grayName", "trial")];
+        admin.ok("POST", CONFIGS, &[&config(name)[..], &gray].concat()).await;
+        let instance = json!({ "ip": "127.0.0.1", "port": 80, "metadata": { MARKUP: text } });
+        let body = json!({ "serviceName": name, "groupName": "G", "type": "registerInstance", "instance": instance });
+        client.ok("InstanceRequest", body).await;
+    }
+    let namespace =
+        [("customNamespaceId", HIDDEN), ("namespaceName", &text), ("namespaceDesc", &text)];
+    admin.ok("POST", "/v1/console/namespaces", &namespace).await;
+    admin.add(&text, &[]).await;
+    let detail =
+        admin.ok("GET", CONFIGS, &[&config("known")[..], &[("show", "all")]].concat()).await;
+    (client, detail.json()["id"].to_string().replace('"', ""))
+}
+
+fn name(route: &Route) -> String {
+    format!("{} {}", route.method, route.path)
+}
+
+fn bare_request(route: &Route, fields: &Fields) -> Request {
+    let path = if route.path.is_empty() { "/".to_owned() } else { format!("/ui{}", route.path) };
+    let gray: &Fields = if route.path.contains("/gray/") { &[("gray", "trial")] } else { &[] };
+    let request = request(route.method.as_str(), &path, &[fields, gray].concat());
+    match route.path {
+        "/configs/import" => {
+            request.body("application/zip", crate::config_http::zip(&[("G/known", "overwritten")]))
+        }
+        _ => request,
+    }
+}
+
+fn with_cookie(user: &User, request: Request) -> Request {
+    request.header("cookie", &format!("nacre_token_{}={}", user.server.address.port(), user.token))
+}
+
+async fn visit(user: &User<'_>, route: &Route, fields: &Fields<'_>) -> Reply {
+    with_cookie(user, bare_request(route, fields))
+        .header("x-nacre-console", "1")
+        .send(user.server)
+        .await
+}
+
+#[tokio::test]
+async fn every_route_is_closed() {
+    let server = start().await;
+    let admin = User::admin(&server).await;
+    let (_provider, id) = seed(&admin).await;
+    let (reader, stranger) =
+        (admin.add("reader", &[("*", "r")]).await, admin.add("idle", &[]).await);
+    let nobody = User { server: &server, token: String::new() };
+    let trails = async || [admin.audit(&[]).await, admin.audit(&[("trail", "access")]).await];
+    let before = trails().await;
+    let asking = [FIELDS, &[("ids", &id)]].concat();
+    let confirmed = [&asking[..], &[("confirmed", "true")]].concat();
+
+    let mut faults = Vec::new();
+    for route in ROUTES.iter().filter(|route| !route.is_open) {
+        let mut expect = |holds: bool, who: &str, reply: &Reply| {
+            faults.extend((!holds).then(|| format!("{}, {who}: {reply:?}", name(route))));
+        };
+        let reply = visit(&nobody, route, &confirmed).await;
+        let is_sent_to_log_in = reply.status == 303
+            && reply.headers["location"].as_bytes().starts_with(b"/nacos/ui/login");
+        expect(is_sent_to_log_in || reply.status == 401, "nobody", &reply);
+
+        let reads = route.method == "GET" || READING_POSTS.contains(&route.path);
+        let is_readers = reads && !ADMIN_PAGES.contains(&route.path);
+        let reply = visit(&reader, route, &confirmed).await;
+        expect(reply.status == if is_readers { 200 } else { 403 }, "a reader", &reply);
+
+        for fields in [&confirmed[..], &asking, &[]] {
+            let reply = visit(&stranger, route, fields).await;
+            expect(!String::from_utf8_lossy(&reply.body).contains(HIDDEN), "a stranger", &reply);
+        }
+    }
+    assert!(faults.is_empty(), "{}", faults.join("\n"));
+    assert_eq!(Vec::from_iter(ROUTES.iter().filter(|route| route.is_open).map(name)), OPEN);
+    assert_eq!(trails().await, before);
+}
+
+#[tokio::test]
+async fn every_post_refuses_a_forgery_with_or_without_authentication() {
+    for server in [start().await, Server::start_with(&[]).await] {
+        let admin = User::admin(&server).await;
+        for route in ROUTES.iter().filter(|route| route.method != "GET") {
+            let request = || {
+                with_cookie(
+                    &admin,
+                    bare_request(route, &[FIELDS, &[("confirmed", "true")]].concat()),
+                )
+            };
+            let from_a_neighbour =
+                request().header("x-nacre-console", "1").header("sec-fetch-site", "same-site");
+            for forged in [request(), from_a_neighbour] {
+                let reply = forged.send(&server).await;
+                assert_eq!(reply.status, 403, "{}: {reply:?}", name(route));
+            }
+        }
+    }
+}
+
+#[tokio::test]
+async fn every_page_and_dialog_keeps_text_as_text() {
+    let server = start().await;
+    let admin = User::admin(&server).await;
+    let (_provider, id) = seed(&admin).await;
+    let searches = ["q", "tag", "target", "note"].map(|name| (name, MARKUP));
+    let mut showing = 0;
+    for route in ROUTES.iter().filter(|route| !route.is_open) {
+        let fields = [FIELDS, &[("ids", &id)]].concat();
+        for fields in [&fields[..], &[&searches[..], &fields].concat(), &[]] {
+            let reply = visit(&admin, route, fields).await;
+            let policy = reply.headers["content-security-policy"].to_str().unwrap();
+            assert!(
+                policy.starts_with("default-src 'none'") && !policy.contains("unsafe"),
+                "{policy}"
+            );
+            if !reply.headers.contains_key("content-disposition") {
+                assert!(
+                    reply.status < 500 && !reply.text().contains("<xss"),
+                    "{}: {reply:?}",
+                    name(route)
+                );
+                showing += usize::from(reply.text().contains("&lt;xss"));
+            }
+        }
+    }
+    assert!(showing > 30, "only {showing} replies showed the text");
+}
+
+#[tokio::test]
+async fn the_cookie_is_guarded_and_opens_only_the_console() {
+    let server = start().await;
+    let log_in = |next| {
+        let fields = [("username", "nacos"), ("password", ADMIN_PASSWORD), ("next", next)];
+        Request::new("POST", "/ui/login").form(&fields).header("x-nacre-console", "1")
+    };
+    let reply = log_in("/nacos/ui/audit?user=a").send(&server).await;
+    let cookie = reply.headers["set-cookie"].to_str().unwrap();
+    assert!(cookie.ends_with("; HttpOnly; SameSite=Lax"), "{cookie}");
+    assert_eq!(reply.json()["to"], "/nacos/ui/audit?user=a");
+
+    let pair = cookie.split(';').next().unwrap();
+    let status =
+        async |path| Request::new("GET", path).header("cookie", pair).send(&server).await.status;
+    assert_eq!([status("/ui/audit").await, status("/v3/admin/core/audit").await], [200, 403]);
+
+    let reply =
+        log_in("//other.example/").header("origin", "https://nacre.example").send(&server).await;
+    assert!(reply.headers["set-cookie"].to_str().unwrap().ends_with("; Secure"));
+    assert_eq!(reply.json()["to"], "/nacos/");
+}
