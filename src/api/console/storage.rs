@@ -147,6 +147,8 @@ fn show(v: &Visit, Preview { differences, kept, digest }: Preview) -> Result<Rep
         "namespace" => v.t(kind, "命名空间"),
         "service" => v.t(kind, "服务"),
         "instance" => v.t(kind, "实例"),
+        "instance settings" => v.t(kind, "实例设置"),
+        "switch" => v.t(kind, "开关"),
         _ => kind,
     };
     let body = html! {
