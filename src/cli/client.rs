@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Result, anyhow, bail};
 use http::Uri;
-use tonic::Status;
 use tonic::service::interceptor::InterceptedService;
 use tonic::transport::{Channel, Endpoint};
+use tonic::{Code, Response, Status, Streaming};
 
 use super::login::{Authorization, Login};
 use crate::server::settings::GRPC_PORT_OFFSET;
@@ -19,7 +19,7 @@ const PING_PATIENCE: Duration = Duration::from_secs(30);
 #[derive(clap::Args)]
 pub struct Remote {
     /// The server, with its HTTP port
-    #[arg(long, value_name = "HOST:PORT", default_value = "127.0.0.1:8848", value_parser = Address::parse)]
+    #[arg(long, global = true, value_name = "HOST:PORT", default_value = "127.0.0.1:8848", value_parser = Address::parse)]
     server: Address,
     #[command(flatten)]
     login: Login,
@@ -62,9 +62,12 @@ impl Remote {
             .connect()
             .await
             .map(|channel| InterceptedService::new(channel, authorization))
-            .map_err(|error| anyhow!("{}", anyhow!(error).root_cause()))
-            .with_context(|| {
-                format!("cannot reach a server at {host}:{port} (gRPC port {grpc_port})")
+            .map_err(|error| {
+                anyhow!(
+                    "cannot reach a server at {host}:{port} (gRPC port {grpc_port}): {}\n\
+                     Is it running? --server takes its HTTP port, and that port + {GRPC_PORT_OFFSET} must be open.",
+                    anyhow!(error).root_cause()
+                )
             })
     }
 }
@@ -75,7 +78,42 @@ pub fn runtime() -> Result<tokio::runtime::Runtime> {
 
 /// The server's own words, without gRPC's wrapping.
 pub fn refused(status: Status) -> anyhow::Error {
-    let is_unknown = status.code() == tonic::Code::Unauthenticated;
+    // Only a fault of the connection has a source; the server's refusals come as words.
+    if std::error::Error::source(&status).is_some() {
+        return anyhow!(
+            "the connection broke: {}\nThe server may have stopped. If it uses TLS, give --tls-ca.",
+            anyhow!(status).root_cause()
+        );
+    }
+    let is_unknown = status.code() == Code::Unauthenticated;
     let hint = if is_unknown { " Give --user and the right password." } else { "" };
     anyhow!("{}{hint}", status.message())
+}
+
+/// As `refused`, for a call that names a config, a service or an instance.
+pub fn missing(status: Status) -> anyhow::Error {
+    match status.code() {
+        Code::NotFound => anyhow!("{}; check --namespace and --group", status.message()),
+        _ => refused(status),
+    }
+}
+
+/// Every item of a stream that ends.
+pub async fn all<T>(reply: tonic::Result<Response<Streaming<T>>>) -> Result<Vec<T>> {
+    let (mut stream, mut items) = (reply.map_err(missing)?.into_inner(), Vec::new());
+    while let Some(item) = stream.message().await.map_err(refused)? {
+        items.push(item);
+    }
+    Ok(items)
+}
+
+/// Shows each item of a stream that should never end.
+pub async fn follow<T>(
+    mut reply: Response<Streaming<T>>,
+    mut show: impl FnMut(T) -> Result<()>,
+) -> Result<()> {
+    while let Some(item) = reply.get_mut().message().await.map_err(refused)? {
+        show(item)?;
+    }
+    bail!("the server ended the call")
 }

@@ -6,6 +6,7 @@ use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
 use super::client::{self, Remote, refused};
+use super::print;
 use crate::wire::typed::cluster_client::ClusterClient;
 use crate::wire::typed::{ClusterStatusRequest, ClusterStatusResponse, Node, RemoveNodeRequest};
 
@@ -93,7 +94,7 @@ fn in_words(status: &ClusterStatusResponse) -> String {
         Some(lookup) => format!("Cluster {}, with its members from {lookup}\n", status.cluster_id),
         None => "A standalone node\n".to_owned(),
     }];
-    lines.extend(table(&status.nodes));
+    lines.push(table(&status.nodes));
     lines.push(String::new());
     lines.extend(status.problems.iter().map(|problem| format!("Problem: {problem}")));
     let verdict = if status.problems.is_empty() { "All is well. " } else { "" };
@@ -105,21 +106,13 @@ fn in_words(status: &ClusterStatusResponse) -> String {
     lines.join("\n")
 }
 
-fn table(nodes: &[Node]) -> Vec<String> {
+fn table(nodes: &[Node]) -> String {
     let row = |node: &Node| {
         let [lag, instances, connections] = [node.lag, node.instances, node.connections]
             .map(|count| count.map(|count| count.to_string()));
         let Node { id, address, state, role, version, .. } = node.clone();
         [Some(id), address, Some(state), Some(role), lag, instances, connections, Some(version)]
-            .map(|cell| cell.filter(|cell| !cell.is_empty()).unwrap_or_else(|| "-".to_owned()))
+            .map(Option::unwrap_or_default)
     };
-    let rows: Vec<_> =
-        [HEADINGS.map(String::from)].into_iter().chain(nodes.iter().map(row)).collect();
-    let width = |column: usize| rows.iter().map(|row| row[column].len() + 2).max().unwrap_or(0);
-    let line = |row: &[String; 8]| {
-        let cells =
-            row.iter().enumerate().map(|(column, cell)| format!("{cell:0$}", width(column)));
-        cells.collect::<String>().trim_end().to_owned()
-    };
-    rows.iter().map(line).collect()
+    print::table(HEADINGS, nodes.iter().map(row))
 }

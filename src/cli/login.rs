@@ -13,16 +13,16 @@ use tonic::{Request, Status};
 #[derive(clap::Args)]
 pub struct Login {
     /// Log in as this user, with the password in NACRE_PASSWORD or typed in
-    #[arg(long, value_name = "NAME")]
+    #[arg(long, global = true, value_name = "NAME")]
     user: Option<String>,
     /// Use TLS, and trust the certificates in this PEM file
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, global = true, value_name = "FILE")]
     tls_ca: Option<PathBuf>,
     /// A client certificate, for a server that asks for one
-    #[arg(long, value_name = "FILE", requires_all = ["tls_ca", "tls_key"])]
+    #[arg(long, global = true, value_name = "FILE", requires_all = ["tls_ca", "tls_key"])]
     tls_cert: Option<PathBuf>,
     /// The key of the client certificate
-    #[arg(long, value_name = "FILE", requires = "tls_cert")]
+    #[arg(long, global = true, value_name = "FILE", requires = "tls_cert")]
     tls_key: Option<PathBuf>,
 }
 

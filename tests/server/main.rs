@@ -5,6 +5,7 @@ mod support;
 mod access;
 mod backup;
 mod cluster;
+mod commands;
 mod config;
 mod config_http;
 mod connection;

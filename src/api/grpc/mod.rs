@@ -5,6 +5,7 @@
 
 mod bridge;
 mod cork;
+mod pings;
 mod request_body;
 mod unary;
 
@@ -70,6 +71,7 @@ where
 
     let mut unary_calls = FuturesUnordered::new();
     let mut streams = FuturesUnordered::new();
+    let mut gone = None;
     let serving = poll_fn(|cx| {
         if ended.poll_unpin(cx).is_ready() {
             return Poll::Ready(Ok(()));
@@ -85,10 +87,21 @@ where
                 Some(Ok(call)) if refusal.is_none() && call.0.uri().path() == sdk::UNARY_PATH => {
                     unary_calls.push(unary::answer(&session, call))
                 }
-                Some(Ok(call)) => streams.push(route(&session, call, refusal.clone())),
+                Some(Ok(call)) => {
+                    if call.0.uri().path() == super::typed::REGISTER_PATH
+                        && let Some(pings) = connection.ping_pong()
+                    {
+                        gone = Some(Box::pin(pings::unanswered(pings)));
+                    }
+                    streams.push(route(&session, call, refusal.clone()))
+                }
                 Some(Err(error)) => return Poll::Ready(Err(error)),
                 None => return Poll::Ready(Ok(())),
             }
+        }
+        if gone.as_mut().is_some_and(|gone| gone.poll_unpin(cx).is_ready()) {
+            tracing::info!(%peer, "closing a connection that answers no ping");
+            return Poll::Ready(Ok(()));
         }
         // Sending wakes the connection, and its next poll writes what was sent.
         while let Poll::Ready(Some(result)) = streams.poll_next_unpin(cx) {

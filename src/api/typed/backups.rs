@@ -6,13 +6,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::{Buf, Bytes};
-use futures_util::StreamExt;
-use futures_util::stream::{self, BoxStream};
+use futures_util::{StreamExt, stream};
 use tokio::runtime::Handle;
 use tokio::sync::mpsc;
 use tonic::{Request, Response, Status, Streaming};
 
-use super::{Typed, status};
+use super::{Replies, Typed, status};
 use crate::admin::backup::{Action, Cut, Difference, Job, Moment, Scope};
 use crate::api::App;
 use crate::model::{Error, Namespace, Result};
@@ -29,8 +28,6 @@ const PATIENCE: Duration = Duration::from_secs(60);
 /// A person may be reading the plan.
 const CONFIRM_PATIENCE: Duration = Duration::from_mins(15);
 const CHANGES_A_MESSAGE: usize = 500;
-
-type Replies<T> = BoxStream<'static, Result<T, Status>>;
 
 #[tonic::async_trait]
 impl Backups for Typed {

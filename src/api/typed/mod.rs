@@ -1,25 +1,40 @@
 //! Nacre's own gRPC API, `nacre.v1`, with reflection and the standard health service.
 
+mod accounts;
 mod backups;
 mod cluster;
+mod config_shapes;
+mod config_watch;
+mod configs;
+mod namespaces;
+mod naming;
 
 use std::convert::Infallible;
 use std::net::IpAddr;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use futures_util::stream::{self, BoxStream, Stream, StreamExt};
 use tonic::body::Body;
 use tonic::codegen::Service;
 use tonic::server::NamedService;
-use tonic::{Code, Status};
+use tonic::{Code, Response, Status};
 use tonic_health::pb::health_server;
 use tonic_reflection::pb::{v1, v1alpha};
 
 use super::App;
 use crate::access::{Caller, Credentials};
-use crate::model::Error;
-use crate::wire::typed::DESCRIPTORS;
+use crate::model::{ClientInfo, Error, wall_ms};
+use crate::wire::typed::accounts_server::{self, AccountsServer};
 use crate::wire::typed::backups_server::{self, BackupsServer};
 use crate::wire::typed::cluster_server::{self, ClusterServer};
+use crate::wire::typed::configs_server::{self, ConfigsServer};
+use crate::wire::typed::namespaces_server::{self, NamespacesServer};
+use crate::wire::typed::naming_server::{self, NamingServer};
+use crate::wire::typed::{DESCRIPTORS, Done};
+
+/// The method that holds instances for as long as its client is there.
+pub const REGISTER_PATH: &str = "/nacre.v1.Naming/Register";
 
 /// These tell nothing of the data. Every other service needs credentials.
 const OPEN_SERVICES: [&str; 3] = [
@@ -29,9 +44,27 @@ const OPEN_SERVICES: [&str; 3] = [
 ];
 
 /// What the services of one call work with.
+#[derive(Clone)]
 struct Typed {
     app: Arc<App>,
     caller: Caller,
+}
+
+type Reply<T> = Result<Response<T>, Status>;
+type Replies<T> = BoxStream<'static, Result<T, Status>>;
+
+impl Typed {
+    /// How a call that watches or registers is shown to operators.
+    fn client_info(&self) -> Arc<ClientInfo> {
+        static LAST_CALL: AtomicU64 = AtomicU64::new(0);
+        let ip = self.caller.ip();
+        Arc::new(ClientInfo {
+            id: format!("{}_{ip}_call{}", wall_ms(), LAST_CALL.fetch_add(1, Relaxed)),
+            ip: ip.to_string().into(),
+            agent: "nacre.v1".to_owned(),
+            ..ClientInfo::default()
+        })
+    }
 }
 
 pub async fn serve(
@@ -55,7 +88,21 @@ pub async fn serve(
             .register_encoded_file_descriptor_set(DESCRIPTORS)
             .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
     };
+    let largest = app.limits.request_bytes();
     match service {
+        configs_server::SERVICE_NAME => {
+            let configs = ConfigsServer::new(Typed { app, caller });
+            call(Ok(configs.max_decoding_message_size(largest)), request).await
+        }
+        naming_server::SERVICE_NAME => {
+            call(Ok(NamingServer::new(Typed { app, caller })), request).await
+        }
+        namespaces_server::SERVICE_NAME => {
+            call(Ok(NamespacesServer::new(Typed { app, caller })), request).await
+        }
+        accounts_server::SERVICE_NAME => {
+            call(Ok(AccountsServer::new(Typed { app, caller })), request).await
+        }
         backups_server::SERVICE_NAME => {
             call(Ok(BackupsServer::new(Typed { app, caller })), request).await
         }
@@ -66,6 +113,8 @@ pub async fn serve(
             // The port is open only while the node serves.
             let (reporter, health) = tonic_health::server::health_reporter();
             reporter.set_serving::<BackupsServer<Typed>>().await;
+            reporter.set_serving::<ConfigsServer<Typed>>().await;
+            reporter.set_serving::<NamingServer<Typed>>().await;
             call(Ok(health), request).await
         }
         v1::server_reflection_server::SERVICE_NAME => call(reflection().build_v1(), request).await,
@@ -92,6 +141,35 @@ where
     match service {
         Ok(mut service) => service.call(request).await.unwrap_or_else(|never| match never {}),
         Err(error) => status(Error::internal(error)).into_http(),
+    }
+}
+
+fn done(outcome: Result<(), Error>) -> Reply<Done> {
+    outcome.map(|()| Response::new(Done {})).map_err(status)
+}
+
+/// Each item is written only when the client has room for it.
+fn each<I: Send + 'static, T: Send + 'static>(
+    items: Vec<I>,
+    write: impl Fn(I) -> T + Send + 'static,
+) -> Reply<Replies<T>> {
+    streamed(stream::iter(items).map(move |item| Ok(write(item))))
+}
+
+/// A long stream lets the other tasks of its thread run now and then.
+fn streamed<T: Send + 'static>(
+    items: impl Stream<Item = Result<T, Error>> + Send + 'static,
+) -> Reply<Replies<T>> {
+    let items = items.then(|item| async move {
+        tokio::task::consume_budget().await;
+        item.map_err(status)
+    });
+    Ok(Response::new(items.boxed()))
+}
+
+impl From<Error> for Status {
+    fn from(error: Error) -> Self {
+        status(error)
     }
 }
 

@@ -3,14 +3,16 @@
 //! A new one passes once it is closed, and refuses a reader if it changes anything. If it needs a parameter before it
 //! gets that far, add it to `FIELDS`.
 
-use bytes::Bytes;
+use bytes::{Buf, BufMut, Bytes};
 use nacre::api::http::{Route, routes};
 use nacre::api::sdk::request_types;
 use nacre::wire::typed::DESCRIPTORS;
 use prost::Message;
-use prost_types::FileDescriptorSet;
-use tonic::Code;
+use prost_types::field_descriptor_proto::Type;
+use prost_types::{FileDescriptorProto, FileDescriptorSet};
+use tonic::codec::{Codec, DecodeBuf, Decoder, EncodeBuf, Encoder};
 use tonic::transport::Channel;
+use tonic::{Code, Status};
 
 use super::*;
 use crate::support::raw::at;
@@ -46,7 +48,21 @@ const READING_REQUESTS: &[&str] = &[
     "ConfigFuzzyWatchRequest",
     "NamingFuzzyWatchRequest",
 ];
-const READING_METHODS: &[&str] = &[];
+const READING_METHODS: &[&str] = &[
+    "Get",
+    "Read",
+    "List",
+    "Watch",
+    "History",
+    "ListGrays",
+    "Export",
+    "Query",
+    "ListServices",
+    "GetService",
+    "GetInstance",
+];
+/// What the typed messages call some of `FIELDS`, and what they need besides.
+const TYPED_FIELDS: &Fields = &[("name", "known"), ("id", "public"), ("user", "stranger")];
 
 /// Enough for every route to get as far as asking for rights. They name the config and the service `known`.
 const FIELDS: &Fields = &[
@@ -222,21 +238,94 @@ async fn every_sdk_request_is_closed() {
     }
 }
 
+/// A message of this type, with each value that `fields` names and each message inside it.
+fn typed_request(file: &FileDescriptorProto, type_name: &str, fields: &Fields) -> Vec<u8> {
+    let (mut scope, mut message, mut encoded) = (&file.message_type, None, Vec::new());
+    for name in type_name.split('.').skip(3) {
+        let found = scope.iter().find(|message| message.name() == name).unwrap();
+        (scope, message) = (&found.nested_type, Some(found));
+    }
+    for field in message.unwrap().field.iter().filter(|field| field.oneof_index.is_none()) {
+        let given = fields.iter().find(|(name, _)| *name == field.json_name());
+        let value = match (field.r#type(), field.name(), given) {
+            (Type::Message, "gray", _) => continue,
+            (Type::Message, ..) => typed_request(file, field.type_name(), fields),
+            (Type::Bytes, ..) => crate::config_http::zip(&[("G/known", "overwritten")]).to_vec(),
+            (Type::Uint32, _, Some((_, number))) => {
+                let number = number.parse().unwrap();
+                prost::encoding::uint32::encode(field.number() as u32, &number, &mut encoded);
+                continue;
+            }
+            (Type::String, "type", _) => continue,
+            (Type::String, _, Some((_, text))) => text.as_bytes().to_vec(),
+            _ => continue,
+        };
+        prost::encoding::bytes::encode(field.number() as u32, &value, &mut encoded);
+    }
+    encoded
+}
+
+/// Passes messages on as they are.
+struct Verbatim;
+
+impl Codec for Verbatim {
+    type Encode = Vec<u8>;
+    type Decode = Bytes;
+    type Encoder = Self;
+    type Decoder = Self;
+
+    fn encoder(&mut self) -> Self {
+        Self
+    }
+
+    fn decoder(&mut self) -> Self {
+        Self
+    }
+}
+
+impl Encoder for Verbatim {
+    type Item = Vec<u8>;
+    type Error = Status;
+
+    fn encode(&mut self, message: Vec<u8>, out: &mut EncodeBuf<'_>) -> Result<(), Status> {
+        out.put_slice(&message);
+        Ok(())
+    }
+}
+
+impl Decoder for Verbatim {
+    type Item = Bytes;
+    type Error = Status;
+
+    fn decode(&mut self, message: &mut DecodeBuf<'_>) -> Result<Option<Bytes>, Status> {
+        Ok(Some(message.copy_to_bytes(message.remaining())))
+    }
+}
+
 #[tokio::test]
 async fn every_typed_method_is_closed() {
     let server = start().await;
-    let reader = User::admin(&server).await.add("reader", &[("*", "r")]).await;
+    let admin = User::admin(&server).await;
+    let _provider = seed(&admin).await;
+    let (reader, stranger) =
+        (admin.add("reader", &[("*", "r")]).await, admin.add("idle", &[]).await);
+    let before = trails(&admin).await;
     let channel = Channel::from_shared(format!("http://{}", server.grpc_address())).unwrap();
     let grpc = tonic::client::Grpc::new(channel.connect().await.unwrap());
-    // Every message type reads an empty message.
-    let code = async |path: &str, header, value: &str| {
-        let (mut grpc, mut request) = (grpc.clone(), tonic::Request::new(()));
+    // The first message of the answer, which for a watch is the only one to wait for.
+    let first = async |path: &str, message: Vec<u8>, header, value: &str| {
+        let (mut grpc, mut request) = (grpc.clone(), tonic::Request::new(message));
         request.metadata_mut().insert::<&'static str>(header, value.parse().unwrap());
         grpc.ready().await.unwrap();
-        let codec = tonic_prost::ProstCodec::<(), ()>::default();
-        let call = grpc.server_streaming(request, path.parse().unwrap(), codec);
-        within(path, call).await.err().map(|status| status.code())
+        let call = async {
+            let reply = grpc.server_streaming(request, path.parse().unwrap(), Verbatim).await?;
+            reply.into_inner().message().await
+        };
+        within(path, call).await.map_err(|status| status.code())
     };
+    let one = [TYPED_FIELDS, FIELDS].concat();
+    let every: Vec<_> =
+        one.iter().copied().filter(|(name, _)| !["dataId", "name"].contains(name)).collect();
 
     let files = FileDescriptorSet::decode(Bytes::from_static(DESCRIPTORS)).unwrap().file;
     assert!(files.iter().any(|file| !file.service.is_empty()));
@@ -245,13 +334,22 @@ async fn every_typed_method_is_closed() {
     {
         for method in &service.method {
             let path = format!("/{}.{}/{}", file.package(), service.name(), method.name());
-            assert_eq!(code(&path, "accesstoken", "").await, Some(Code::Unauthenticated), "{path}");
-            let code = code(&path, "authorization", &format!("Bearer {}", reader.token)).await;
-            let is_refused = code == Some(Code::PermissionDenied);
-            assert_eq!(is_refused, !READING_METHODS.contains(&method.name()), "{path}: {code:?}");
+            let call = async |token: &str, fields: &Fields<'_>| {
+                let message = typed_request(file, method.input_type(), fields);
+                first(&path, message, "accesstoken", token).await
+            };
+            assert_eq!(call("", &one).await, Err(Code::Unauthenticated), "{path}");
+            let refusal =
+                (!READING_METHODS.contains(&method.name())).then_some(Code::PermissionDenied);
+            assert_eq!(call(&reader.token, &one).await.err(), refusal, "{path}");
+            for fields in [&one, &every] {
+                let reply = call(&stranger.token, fields).await.ok().flatten().unwrap_or_default();
+                assert!(!String::from_utf8_lossy(&reply).contains(HIDDEN), "{path}");
+            }
         }
     }
+    assert_eq!(trails(&admin).await, before);
     let health = "/grpc.health.v1.Health/Check";
-    assert_eq!(code(health, "accesstoken", "").await, None);
-    assert!(code(health, "origin", "https://other.example").await.is_some());
+    assert!(first(health, Vec::new(), "accesstoken", "").await.is_ok());
+    assert!(first(health, Vec::new(), "origin", "https://other.example").await.is_err());
 }

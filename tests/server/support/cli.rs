@@ -13,6 +13,13 @@ pub struct Ran {
 }
 
 impl Ran {
+    pub async fn of(words: &str, child: Child) -> Self {
+        let output = tokio::task::spawn_blocking(|| child.wait_with_output().unwrap());
+        let output = super::within(words, output).await.unwrap();
+        let text = |bytes| String::from_utf8(bytes).unwrap();
+        Self { code: output.status.code(), out: text(output.stdout), err: text(output.stderr) }
+    }
+
     /// What it printed, having succeeded.
     #[track_caller]
     pub fn ok(self) -> String {
@@ -45,9 +52,6 @@ impl Server {
     pub async fn command_with_input(&self, words: &str, input: &str) -> Ran {
         let mut child = self.start_command(words);
         child.stdin.take().unwrap().write_all(input.as_bytes()).unwrap();
-        let output = tokio::task::spawn_blocking(|| child.wait_with_output().unwrap());
-        let output = super::within(words, output).await.unwrap();
-        let text = |bytes| String::from_utf8(bytes).unwrap();
-        Ran { code: output.status.code(), out: text(output.stdout), err: text(output.stderr) }
+        Ran::of(words, child).await
     }
 }
