@@ -5,6 +5,7 @@ use futures_util::future::join_all;
 
 use super::archive::{self, BOUNDS, Item, Layout, Refused};
 use super::search::bytes_of;
+use super::syntax::{self, SyntaxError};
 use super::{Configs, Draft, Found, Query};
 use crate::access::{Action, Caller, Resource};
 use crate::model::{
@@ -102,6 +103,23 @@ impl Configs {
         let unpack = move |_: &_| Ok((archive::unpack(&file, &namespace, BOUNDS)?, turn));
         let ((items, refused), _turn) = self.off_thread(unpack).await?;
         Ok(Report { configs: self.take_in(caller, items, &to, "imported").await?, refused })
+    }
+
+    /// The configs in an archive that are not well-formed for their type. `import` takes them all the same.
+    pub async fn broken_in(
+        &self,
+        file: Bytes,
+        namespace: Namespace,
+    ) -> Result<Vec<(ConfigKey, SyntaxError)>> {
+        let turn = self.long_job().await?;
+        self.off_thread(move |_| {
+            let (_turn, (items, _)) = (turn, archive::unpack(&file, &namespace, BOUNDS)?);
+            let broken = |item: Item| {
+                Some((item.key, syntax::check(item.attributes.kind, &item.content).err()?))
+            };
+            Ok(items.into_iter().filter_map(broken).collect())
+        })
+        .await
     }
 
     pub async fn clone_to(

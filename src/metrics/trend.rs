@@ -9,7 +9,7 @@ use super::{Totals, totals};
 
 pub const PERIOD: Duration = Duration::from_secs(5);
 /// Ten minutes' worth.
-pub const KEPT: usize = 120;
+const KEPT: usize = 120;
 
 static READINGS: Mutex<VecDeque<(Instant, Totals)>> = Mutex::new(VecDeque::new());
 

@@ -23,6 +23,13 @@ async function listener(t, dataId, first) {
   return heard;
 }
 
+/** Submits the dialog past the browser's own check of its fields, and waits until the server has asked again. */
+async function insist(tab, button) {
+  await tab.dialog.locator('form').evaluate((form) => (form.noValidate = true));
+  await tab.press(button, tab.dialog);
+  await tab.dialog.locator('form:not([novalidate])').waitFor();
+}
+
 flow('a first config is checked, reviewed and followed to its listener', async (tab, t) => {
   await tab.go('/');
   await tab.see('Authentication is off');
@@ -36,10 +43,7 @@ flow('a first config is checked, reviewed and followed to its listener', async (
 
   await tab.press('Review and publish');
   await tab.see('This is not valid YAML', tab.dialog);
-  // Past the browser's own check of the box, to show that the server refuses too.
-  await tab.dialog.locator('form').evaluate((form) => (form.noValidate = true));
-  await tab.press('Publish', tab.dialog);
-  await tab.dialog.locator('form:not([novalidate])').waitFor();
+  await insist(tab, 'Publish');
   assert.equal(await server.content('first.yaml'), null);
   await tab.press('Cancel', tab.dialog);
 
@@ -80,11 +84,12 @@ flow("another person's change is shown and merged, and a failed save keeps the t
 
   await tab.press('Review and publish');
   await tab.dialog.waitFor();
-  await server.publish('shared', 'a=1\nb=2\nc=theirs\n');
+  await server.publish('shared', 'a=1\nb=2\nc=theirs\n', { desc: 'theirs too' });
   await tab.press('Publish', tab.dialog);
   await tab.see('Someone changed this config', tab.dialog);
   assert.equal(await server.content('shared'), 'a=1\nb=2\nc=theirs\n');
   await tab.press('Keep both changes', tab.dialog);
+  assert.equal(await tab.page.getByLabel('Description').inputValue(), 'theirs too');
   await tab.press('Review and publish');
   await tab.dialog.waitFor();
 
@@ -148,7 +153,7 @@ flow('configs are searched, exported, imported, compared, cloned and deleted', a
   await tab.dialog.getByLabel('ID').fill('staging');
   await tab.confirm('Create');
   await tab.see('Staging');
-  await server.publish('move-a', 'needle', { config_tags: 'blue' });
+  await server.publish('move-a', 'needle', { config_tags: 'blue', type: 'json' });
   await server.publish('move-b', 'hay');
   for (const search of ['content=needle', 'tag=blue', 'q=ve-a&group=DEFAULT']) {
     await tab.go(`/ui/configs?${search}`);
@@ -161,7 +166,10 @@ flow('configs are searched, exported, imported, compared, cloned and deleted', a
   await tab.dialog.getByLabel('A ZIP file').setInputFiles(archive);
   await tab.press('Preview', tab.dialog);
   await tab.see('Create 1', tab.dialog);
+  await tab.see('Configs with a syntax error: 1', tab.dialog);
+  await insist(tab, 'Import');
   assert.equal(await server.content('move-a', { tenant: 'staging' }), null);
+  await tab.dialog.getByLabel('Publish anyway').check();
   await tab.confirm('Import');
   assert.equal(await server.content('move-a', { tenant: 'staging' }), 'needle');
 

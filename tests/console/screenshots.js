@@ -9,6 +9,7 @@ const { configPath, launchBrowser, listen, namingClient, openTab } = require('./
 const ASSETS = join(__dirname, '../../src/api/console/assets');
 const PASSWORD = 'tide-pool-7';
 const SERVICE = 'group=DEFAULT_GROUP&service=orders';
+const ORDERS = { type: 'yaml', desc: 'Order service', config_tags: 'core,database' };
 const VIEWS = {
   en: {},
   zh: { locale: 'zh-CN', colorScheme: 'dark' },
@@ -37,16 +38,15 @@ async function fill(server) {
   for (const [id, name] of [['staging', 'Staging'], ['prod', 'Production']]) {
     await server.call('POST', '/v1/console/namespaces', { customNamespaceId: id, namespaceName: name, namespaceDesc: `${name} workloads` });
   }
-  const described = { type: 'yaml', desc: 'Order service', config_tags: 'core,database' };
-  await server.publish('orders.yaml', orders(10, 5000), described);
-  await server.publish('orders.yaml', orders(5, 5000), { ...described, tenant: 'staging' });
+  await server.publish('orders.yaml', orders(10, 5000), ORDERS);
+  await server.publish('orders.yaml', orders(5, 5000), { ...ORDERS, tenant: 'staging' });
   await server.publish('gateway-routes.json', '{"routes": []}', { type: 'json', desc: 'Routes of the edge gateway', config_tags: 'edge' });
   await server.publish('logback.xml', '<configuration/>', { type: 'xml', group: 'PLATFORM' });
   await server.publish('features.properties', 'new.checkout=false', { type: 'properties', desc: 'Feature switches' });
   await server.publish('features.properties', 'new.checkout=true', { type: 'properties', betaIps: '127.0.0.7,127.0.0.8' });
   await server.publish('legacy.txt', 'unused');
   await server.call('DELETE', '/v1/cs/configs', { dataId: 'legacy.txt', group: 'DEFAULT_GROUP' });
-  await server.publish('orders.yaml', orders(20, 5000), { ...described, note: 'More connections for the sale' });
+  await server.publish('orders.yaml', orders(20, 5000), { ...ORDERS, note: 'More connections for the sale' });
   for (let count = 0; count < 3; count += 1) listen(server, 'orders.yaml');
 
   const client = await namingClient(server);
@@ -108,8 +108,9 @@ async function photograph(browser, server, blank, folder, view) {
   };
   await review('review', orders(40, 3000));
   await review('syntax', orders('[40', 5000));
-  await server.publish('orders.yaml', `${orders(20, 5000)}    jitter: ${view.length}0ms\n`, { type: 'yaml', note: 'Add jitter' });
+  await server.publish('orders.yaml', `${orders(20, 5000)}    jitter: 50ms\n`, { ...ORDERS, note: 'Add jitter' });
   await review('conflict', orders(40, 5000));
+  await server.publish('orders.yaml', orders(20, 5000), { ...ORDERS, note: 'No jitter after all' });
   if (tab.faults.length > 0) throw new Error(tab.faults.join('\n'));
   await page.context().close();
 }

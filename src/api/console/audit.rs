@@ -42,7 +42,7 @@ pub async fn page(v: &Visit<'_>) -> Result<Reply> {
                         td { (time(record.time_ms)) }
                         td { (author(&record.author)) }
                         td { code { (record.action) } }
-                        td.prose { (record.target) }
+                        td.prose { @for part in record.target.split_inclusive('/') { (part) wbr; } }
                         td.prose.muted { (record.detail) }
                     }
                 }

@@ -30,6 +30,7 @@ pub async fn page(v: &Visit<'_>) -> Result<Reply> {
         health = Some(cluster::health(v)?);
     }
     let samples = trend::samples();
+    let minutes = (trend::PERIOD * samples.len() as u32).as_secs().div_ceil(60);
     let headings = [
         v.t("Config", "配置"),
         v.t("Change", "变更"),
@@ -52,7 +53,13 @@ pub async fn page(v: &Visit<'_>) -> Result<Reply> {
             @for (label, number, path) in figures { a href=(v.url(path, &[])) { (figure(label, count(number))) } }
         }
         @if configs + services == 0 { (first_steps(v)) }
-        h2 { (v.t("This node, last 10 minutes", "本节点最近 10 分钟")) }
+        h2 {
+            @if minutes > 1 {
+                (say!(v, "This node, last {minutes} minutes", "本节点最近 {minutes} 分钟"))
+            } @else {
+                (v.t("This node, last minute", "本节点最近 1 分钟"))
+            }
+        }
         div.charts {
             (chart(v, v.t("Requests", "请求"), v.t("/s", "次/秒"), &samples, |it| Some(it.requests_a_second)))
             (chart(v, v.t("Connections", "连接数"), "", &samples, |it| Some(it.connections as f64)))
@@ -127,7 +134,10 @@ fn chart(
     const HEIGHT: f64 = 40.0;
     let values: Vec<_> = samples.iter().map(read).collect();
     let peak = values.iter().flatten().copied().fold(0.0, f64::max);
-    let (first, last) = (trend::KEPT - values.len(), trend::KEPT - 1);
+    // Whole minutes, as the heading says.
+    let a_minute = (60 / trend::PERIOD.as_secs()) as usize;
+    let width = values.len().max(1).next_multiple_of(a_minute);
+    let (first, last) = (width - values.len(), width - 1);
     let point = |(index, value): (usize, &Option<f64>)| {
         let share = value.unwrap_or(0.0) / peak.max(f64::MIN_POSITIVE);
         format!("{},{:.1} ", first + index, HEIGHT - 1.0 - share * (HEIGHT - 4.0))
@@ -147,7 +157,7 @@ fn chart(
                 @if latest.is_some() { small { (say!(v, "peak {peak}", "峰值 {peak}")) } }
             }
             svg viewBox=(format!("0 0 {last} {HEIGHT}")) preserveAspectRatio="none" aria-hidden="true" {
-                @if !values.is_empty() {
+                @if latest.is_some() {
                     polygon points=(format!("{first},{HEIGHT} {points}{last},{HEIGHT}")) {}
                     polyline points=(points) {}
                 }

@@ -19,6 +19,10 @@ pub fn heading(title: Markup, actions: Markup) -> Markup {
     html! { div.heading { h1 { (title) } div.row { (actions) } } }
 }
 
+pub fn subheading(title: Markup, actions: Markup) -> Markup {
+    html! { div.heading { h2 { (title) } div.row { (actions) } } }
+}
+
 /// The title of one thing in a group, with the way back to its list.
 pub fn trail(v: &Visit, section: Section, list: &str, group: &str, name: &str) -> Markup {
     html! {
@@ -205,7 +209,7 @@ pub fn client_cells(client: &ClientInfo) -> Markup {
     html! {
         td.mono { (client.ip) @if client.port > 0 { span.muted { ":" (client.port) } } }
         td { (client.app) }
-        td { (client.agent) }
+        td.clipped title=(client.agent) { (client.agent) }
     }
 }
 

@@ -9,18 +9,20 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
 use tokio::runtime::{Builder, Handle};
 use tokio_util::sync::CancellationToken;
 
 use super::{Naming, Timing};
-use crate::cluster::Cluster;
+use crate::access::{Action, Caller, Resource};
+use crate::cluster::{Cluster, NodeId, Question};
 use crate::model::{Address, Error, Map, Result, ServiceKey, StoredService};
 use crate::state::State;
 use dial::Dialer;
 use target::Target;
 
 /// The last probe of an instance.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ProbeReport {
     /// Epoch milliseconds.
     pub at_ms: u64,
@@ -28,11 +30,20 @@ pub struct ProbeReport {
     pub failure: Option<Arc<str>>,
 }
 
+/// Asks a service's owner for its last probes.
+#[derive(Serialize, Deserialize)]
+struct LastProbes(ServiceKey, Vec<Address>);
+
+impl Question for LastProbes {
+    const NAME: &'static str = "last probes";
+    type Answer = Vec<Option<ProbeReport>>;
+}
+
 pub(super) struct Checks {
     shared: Arc<Shared>,
     /// Started with the first persistent instance.
     thread: OnceLock<Handle>,
-    watched: Mutex<Map<ServiceKey, Watched>>,
+    watched: Arc<Mutex<Map<ServiceKey, Watched>>>,
 }
 
 /// What every target's task needs.
@@ -54,6 +65,10 @@ struct Watched {
 
 impl Checks {
     pub fn new(state: Arc<State>, cluster: Arc<Cluster>, timing: Timing) -> Self {
+        let watched = Arc::<Mutex<Map<ServiceKey, Watched>>>::default();
+        cluster.answer_with(&watched, |watched, LastProbes(key, addresses)| async move {
+            addresses.iter().map(|address| report(&watched, &key, address)).collect()
+        });
         let shared = Arc::new(Shared {
             state,
             cluster,
@@ -61,16 +76,39 @@ impl Checks {
             dialer: Dialer::new(),
             timing,
         });
-        Self { shared, thread: OnceLock::new(), watched: Mutex::default() }
+        Self { shared, thread: OnceLock::new(), watched }
     }
 
     /// Only the service's owner has one.
     pub fn report(&self, key: &ServiceKey, address: &Address) -> Option<ProbeReport> {
-        self.watched.lock().get(key)?.targets.get(address)?.report()
+        report(&self.watched, key, address)
     }
 }
 
+fn report(
+    watched: &Mutex<Map<ServiceKey, Watched>>,
+    key: &ServiceKey,
+    address: &Address,
+) -> Option<ProbeReport> {
+    watched.lock().get(key)?.targets.get(address)?.report()
+}
+
 impl Naming {
+    /// The node that probes a service's persistent instances, and its last probe of each of these.
+    pub async fn last_probes(
+        &self,
+        caller: &Caller,
+        key: &ServiceKey,
+        addresses: Vec<Address>,
+    ) -> Result<(NodeId, Vec<Option<ProbeReport>>)> {
+        caller.require(Action::Read, Resource::Service(key))?;
+        let owner = self.registry.local.owner(key);
+        if owner == self.cluster.node_id() || addresses.is_empty() {
+            return Ok((owner, addresses.iter().map(|it| self.checks.report(key, it)).collect()));
+        }
+        Ok((owner, self.cluster.ask(owner, &LastProbes(key.clone(), addresses)).await?))
+    }
+
     /// Starts and stops probes to match what is stored and who owns it. They all end with `stopping`.
     pub fn supervise_checks(&self, stopping: &CancellationToken) -> Result<()> {
         let (view, Checks { shared, thread, watched }) = (self.state.view().clone(), &self.checks);

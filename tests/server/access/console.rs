@@ -5,6 +5,7 @@
 use nacre::api::console::{ROUTES, Route};
 
 use super::*;
+use crate::support::{Cluster, eventually};
 
 const OPEN: &[&str] = &["GET /login", "POST /login", "POST /logout", "POST /prefer"];
 /// They only read, though they are no GET.
@@ -195,4 +196,30 @@ async fn the_cookie_is_guarded_and_opens_only_the_console() {
         log_in("//other.example/").header("origin", "https://nacre.example").send(&server).await;
     assert!(reply.headers["set-cookie"].to_str().unwrap().ends_with("; Secure"));
     assert_eq!(reply.json()["to"], "/nacos/");
+}
+
+#[tokio::test]
+async fn every_node_shows_the_whole_cluster() {
+    let cluster = Cluster::start_with(3, &[("NACRE_HEALTH_CHECK_INTERVAL", "50ms")]).await;
+    let client = Raw::connect(&cluster[0]).await;
+    client.subscribe("orders").await;
+    let port = cluster[0].address.port().to_string();
+    let instance =
+        [("serviceName", "db"), ("ip", "127.0.0.1"), ("port", &port), ("ephemeral", "false")];
+    assert_eq!(request("POST", "/v1/ns/instance", &instance).send(&cluster[0]).await.status, 200);
+
+    let holder = format!("<td class=\"mono\">{}</td>", cluster[0].address);
+    let pages = [
+        ("/ui/clients", &*holder),
+        ("/ui/service?service=db", " ms</td>"),
+        ("/ui/cluster", "3 nodes. 1 more may fail"),
+    ];
+    for node in &cluster.nodes {
+        for (path, text) in pages {
+            let shows = async || {
+                Request::new("GET", path).send(node).await.text().contains(text).then_some(())
+            };
+            eventually(text, shows).await;
+        }
+    }
 }

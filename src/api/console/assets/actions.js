@@ -149,11 +149,11 @@ export function handleActions(editor) {
   document.addEventListener('click', ({ target }) => {
     const button = target instanceof Element ? target.closest('button') : null;
     if (!button) return;
-    const { post: url, close, line, column, merged, base } = button.dataset;
+    const { post: url, close, line, column, merged, fields } = button.dataset;
     if (url) perform({ url, fields: new URLSearchParams() }, button, editor);
     if (close !== undefined || line || merged) dialog.close();
     if (line) editor?.goTo(Number(line), Number(column));
-    if (merged && base) editor?.rebase(JSON.parse(merged), base);
+    if (merged && fields) editor?.rebase(JSON.parse(merged), JSON.parse(fields));
   });
   const notice = sessionStorage.getItem('notice');
   sessionStorage.removeItem('notice');

@@ -6,6 +6,8 @@ import { highlight } from './highlight.js';
 import { withOriginalLineEnds, withPlainLineEnds } from './line-ends.js';
 
 const CHECK_PAUSE_MS = 500;
+/** Asking where the caret is takes time in proportion to the text, so it waits for a pause in the typing. */
+const CARET_PAUSE_MS = 200;
 
 export class Editor {
   /** The content as the server sent it. */
@@ -16,6 +18,7 @@ export class Editor {
   #isDirty = false;
   #tabLeaves = false;
   #checkTimer = 0;
+  #caretTimer = 0;
   #checks = 0;
   #root;
   #area;
@@ -35,7 +38,10 @@ export class Editor {
 
     area.addEventListener('scroll', () => this.#paint());
     area.addEventListener('keydown', (event) => this.#onKey(event));
-    document.addEventListener('selectionchange', () => this.#showCaret());
+    document.addEventListener('selectionchange', () => {
+      clearTimeout(this.#caretTimer);
+      this.#caretTimer = setTimeout(() => this.#showCaret(), CARET_PAUSE_MS);
+    });
     new ResizeObserver(() => this.#paint()).observe(area);
     this.form.addEventListener('input', () => {
       this.#isDirty = true;
@@ -61,11 +67,11 @@ export class Editor {
   /**
    * Continues from another person's version.
    * @param {string} merged
-   * @param {string} revision
+   * @param {Record<string, string>} fields
    */
-  rebase(merged, revision) {
+  rebase(merged, fields) {
     this.#source = merged;
-    this.#field('base').value = revision;
+    for (const [name, value] of Object.entries(fields)) this.#field(name).value = value;
     this.#area.value = withPlainLineEnds(merged);
     this.#area.focus();
     this.#changed();

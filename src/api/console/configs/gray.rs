@@ -37,7 +37,7 @@ pub async fn page(v: &Visit<'_>) -> Result<Reply> {
         let to = |path| link(path, &key, &[("gray", &name)]);
         cards.push(html! {
             section.card {
-                (heading_of(audience(v, &gray), html! {
+                (subheading(audience(v, &gray), html! {
                     @if may_write(v, &key) {
                         a.button href=(to("/config")) { (v.t("Edit", "编辑")) }
                         (dangerous_action(to("/config/gray/stop"), v.t("Stop", "停止")))
@@ -59,10 +59,6 @@ pub async fn page(v: &Visit<'_>) -> Result<Reply> {
         }
     };
     super::page(v, &key, Tab::Gray, html! {}, body)
-}
-
-fn heading_of(title: Markup, actions: Markup) -> Markup {
-    html! { div.heading { h2 { (title) } div.row { (actions) } } }
 }
 
 pub async fn promote(v: &Visit<'_>) -> Result<Reply> {

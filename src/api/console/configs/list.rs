@@ -119,7 +119,6 @@ fn rows(v: &Visit, all: &[Found]) -> Markup {
         v.t("Tags", "标签"),
         v.t("#Size", "#大小"),
         v.t("Changed", "修改时间"),
-        v.t("By", "操作者"),
     ];
     html! {
         form method="post" {
@@ -136,14 +135,13 @@ fn rows(v: &Visit, all: &[Found]) -> Markup {
                             (tick(v, found))
                             a href=(link("/config", key, &[])) { (key.name()) }
                             @if in_gray.contains(key) { a.badge.warn href=(link("/config/gray", key, &[])) { (v.t("Gray", "灰度中")) } }
-                            small { (latest.attributes.description) }
+                            @if !latest.attributes.description.is_empty() { small { (latest.attributes.description) } }
                         }
                         td { (key.group()) }
                         td.muted { (latest.attributes.kind.name()) }
-                        td { @for tag in latest.attributes.tags() { a.badge.plain href=(v.here_with("tag", tag)) { (tag) } } }
+                        td.prose { @for tag in latest.attributes.tags() { a.badge.plain href=(v.here_with("tag", tag)) { (tag) } } }
                         td.number { (size(latest.fingerprint.bytes)) }
                         td { (time(latest.time_ms)) }
-                        td { (author(&latest.author)) }
                     }
                 }
             }))

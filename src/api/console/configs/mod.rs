@@ -81,7 +81,16 @@ fn describe(v: &Visit, SyntaxError { line, column, message }: &SyntaxError) -> S
     say!(v, "Line {line}, column {column}: {message}", "第 {line} 行第 {column} 列：{message}")
 }
 
-/// Says whom a change of these contents reaches.
+fn force_box(v: &Visit) -> Markup {
+    html! {
+        label.check {
+            input type="checkbox" name="force" value="true" required;
+            (v.t("Publish anyway, though clients may fail to read it", "仍然发布，即使客户端可能无法解析"))
+        }
+    }
+}
+
+/// Says whom a change reaches.
 async fn reach(v: &Visit<'_>, key: &ConfigKey) -> Result<String> {
     Ok(match v.app.configs.listeners_of(&v.caller, key).await?.listeners.len() {
         0 => v.t("No client is listening now.", "当前没有客户端在监听。").to_owned(),

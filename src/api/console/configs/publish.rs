@@ -123,10 +123,7 @@ async fn review(
         @if let Some(error) = &error {
             (notice("bad", html! {
                 p { strong { (say!(v, "This is not valid {format}.", "内容不是合法的 {format}。")) } " " (editor::go_to(error, &describe(v, error))) }
-                label.check {
-                    input type="checkbox" name="force" value="true" required;
-                    (v.t("Publish it anyway, though clients may fail to read it", "仍然发布，即使客户端可能无法解析"))
-                }
+                (force_box(v))
             }))
         }
         @if draft.content.len() >= LARGE_BYTES {
@@ -181,15 +178,19 @@ async fn conflict(
     draft: &Draft,
 ) -> Result<Reply> {
     let base = match v.app.configs.version(&v.caller, key, v.required_id("base")?).await {
-        Ok((_, text)) => Some(text),
+        Ok(version) => Some(version),
         Err(Error::NotFound(..)) => None,
         Err(error) => return Err(error),
     };
     let (mut theirs, mut merged) = (None, None);
-    if let (Some(base), Some(present)) = (base, &present) {
-        theirs = Some(diff::texts(v, &base, &present.content.text).await?);
+    if let (Some((before, base)), Some(present)) = (base, &present) {
+        let (now, lines) =
+            (&present.head.latest, diff::texts(v, &base, &present.content.text).await?);
+        theirs = Some(html! { (diff::attributes(v, &before.attributes, &now.attributes)) (lines) });
+        let fields =
+            merge_fields([&before.attributes, &draft.attributes, &now.attributes], now.revision);
         let texts = [base, draft.content.clone(), present.content.text.clone()];
-        merged = off_thread(move || merge(&texts)).await?;
+        merged = off_thread(move || merge(&texts)).await?.zip(fields);
     }
     let overwritten = changes(v, present.as_ref(), draft).await?;
     let head = match &present {
@@ -215,9 +216,9 @@ async fn conflict(
             @if let Some(head) = &head { (byline(&head.latest)) }
         }))
         @if let Some(theirs) = theirs { h3 { (v.t("What they changed", "对方的修改")) } (theirs) }
-        @if let Some(merged) = merged {
+        @if let Some((merged, fields)) = merged {
             div.row {
-                button.primary type="button" data-merged=(editor::source(&merged)) data-base=(revision) {
+                button.primary type="button" data-merged=(editor::source(&merged)) data-fields=(fields) {
                     (v.t("Keep both changes", "合并双方的修改"))
                 }
                 span.muted { (v.t("They touch different lines. The result goes into the editor.", "双方修改了不同的行，合并结果会放入编辑器。")) }
@@ -227,6 +228,22 @@ async fn conflict(
         (overwritten)
     };
     Dialog::dangerous(title, v.t("Overwrite…", "覆盖…")).leading_on().wide().show(v, body)
+}
+
+/// The editor's fields after a merge, as JSON. `None` if both have changed the same one.
+fn merge_fields(versions: [&Attributes; 3], revision: u64) -> Option<String> {
+    let merged = |read: fn(&Attributes) -> &str| {
+        let [base, ours, theirs] = versions.map(read);
+        if ours == base { Some(theirs) } else { [base, ours].contains(&theirs).then_some(ours) }
+    };
+    let fields = serde_json::json!({
+        "base": revision.to_string(),
+        "type": merged(|it| it.kind.name())?,
+        "description": merged(|it| &it.description)?,
+        "tags": merged(|it| &it.tags)?,
+        "app": merged(|it| &it.app)?,
+    });
+    Some(fields.to_string())
 }
 
 /// `None` unless both changes fit together.

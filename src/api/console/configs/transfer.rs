@@ -4,6 +4,8 @@ use super::*;
 use crate::config::{Destination, Fate, Layout, Original, Policy, Report, Selection};
 use crate::model::{Namespace, wall_ms};
 
+const MOST_BROKEN_NAMED: usize = 10;
+
 pub async fn export(v: &Visit<'_>) -> Result<Reply> {
     let selection = match list::ids(v)? {
         ids if ids.is_empty() => Selection::Matching(v.namespace.clone(), list::query(v)?),
@@ -34,14 +36,27 @@ pub async fn import(v: &Visit<'_>) -> Result<Reply> {
     let namespace = &v.namespace;
     let (title, button) =
         (say!(v, "Import into {namespace}", "导入到 {namespace}"), v.t("Import", "导入"));
-    let Some(to) = destination(v, namespace.clone())? else {
+    let Some(mut to) = destination(v, namespace.clone())? else {
         let label =
             v.t("A ZIP file exported from Nacre or Nacos", "从 Nacre 或 Nacos 导出的 ZIP 文件");
         let body = html! { (field(label, html! { input type="file" accept=".zip" required; })) (policies(v)) };
         return Dialog::new(&title, v.t("Preview", "预览")).leading_on().show(v, body);
     };
+    let broken = v.app.configs.broken_in(v.call.body.clone(), namespace.clone()).await?;
+    to.preview |= !broken.is_empty() && !v.flag("force")?;
+    let is_done = !to.preview;
     let report = v.app.configs.import(&v.caller, v.call.body.clone(), to).await?;
-    show(v, &title, button, &report)
+    let warning = html! {
+        @if !broken.is_empty() && !is_done {
+            (notice("bad", html! {
+                @let number = broken.len();
+                p { strong { (say!(v, "Configs with a syntax error: {number}.", "有 {number} 个配置存在语法错误。")) } }
+                @for (key, error) in broken.iter().take(MOST_BROKEN_NAMED) { p { code { (key.name()) } " " (describe(v, error)) } }
+                (force_box(v))
+            }))
+        }
+    };
+    show(v, Dialog::new(&title, button), &report, is_done, warning)
 }
 
 pub async fn clone(v: &Visit<'_>) -> Result<Reply> {
@@ -62,15 +77,17 @@ pub async fn clone(v: &Visit<'_>) -> Result<Reply> {
     let group = v.text("toGroup")?;
     let original = |id| Original { id, group: group.to_string(), data_id: String::new() };
     let originals = list::ids(v)?.into_iter().map(original).collect();
-    show(v, &title, button, &v.app.configs.clone_to(&v.caller, originals, to).await?)
+    let report = v.app.configs.clone_to(&v.caller, originals, to).await?;
+    show(v, Dialog::new(&title, button), &report, v.is_confirmed()?, html! {})
 }
 
 /// The preview, or afterwards the result.
 fn show(
     v: &Visit,
-    title: &str,
-    button: &str,
+    dialog: Dialog,
     Report { configs, refused }: &Report,
+    is_done: bool,
+    warning: Markup,
 ) -> Result<Reply> {
     let word = |fate: &Fate| match fate {
         Fate::Failed(_) => (0, "bad", v.t("Refused", "失败")),
@@ -84,12 +101,12 @@ fn show(
     let number =
         |wanted: fn(&Fate) -> bool| configs.iter().filter(|(_, fate)| wanted(fate)).count();
     let written = number(|fate| matches!(fate, Fate::Created | Fate::Overwritten));
-    let (is_done, summary) =
-        (v.is_confirmed()?, say!(v, "Configs written: {written}.", "已写入 {written} 个配置。"));
+    let summary = say!(v, "Configs written: {written}.", "已写入 {written} 个配置。");
     if is_done && number(|fate| matches!(fate, Fate::Failed(_))) == 0 {
         return Reply::done(summary);
     }
     let body = html! {
+        (warning)
         @if is_done { (notice("bad", html! { (summary) " " (v.t("Some were refused.", "部分配置写入失败。")) })) }
         div.row {
             @for alike in rows.chunk_by(|a, b| a.0 == b.0) {
@@ -112,7 +129,7 @@ fn show(
         }))
         (unlisted(v, rows.len()))
     };
-    Dialog::new(title, button)
+    dialog
         .dangerous_if(number(|fate| *fate == Fate::Overwritten) > 0)
         .only_to_read(is_done || written == 0)
         .wide()

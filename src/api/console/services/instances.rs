@@ -1,9 +1,10 @@
 //! A service's instances, by cluster.
 
 use super::*;
+
 use crate::cluster::NodeId;
-use crate::model::{Checker, Kind, Overlay};
-use crate::naming::{Holder, InstanceState, ServiceDetail};
+use crate::model::{Address, Checker, Kind, Map, Overlay};
+use crate::naming::{Holder, InstanceState, ProbeReport, ServiceDetail};
 
 /// Longer metadata is folded away.
 const INLINE_METADATA_BYTES: usize = 80;
@@ -15,6 +16,21 @@ pub(super) fn counts(service: &ServiceDetail) -> [usize; 3] {
         counts[if instance.enabled { usize::from(!instance.healthy) } else { 2 }] += 1;
     }
     counts
+}
+
+/// What the service's owner knows of the persistent instances on this page.
+#[derive(Default)]
+struct Probes {
+    owner: Option<NodeId>,
+    last: Map<Address, ProbeReport>,
+}
+
+async fn probes(v: &Visit<'_>, key: &ServiceKey, shown: &[&InstanceState]) -> Result<Probes> {
+    let persistent = shown.iter().filter(|it| it.host.kind == Kind::Persistent);
+    let addresses: Vec<_> = persistent.map(|it| it.host.instance.address.clone()).collect();
+    let (owner, reports) = v.app.naming.last_probes(&v.caller, key, addresses.clone()).await?;
+    let last = addresses.into_iter().zip(reports).filter_map(|(at, report)| Some((at, report?)));
+    Ok(Probes { owner: Some(owner), last: last.collect() })
 }
 
 pub async fn page(v: &Visit<'_>) -> Result<Reply> {
@@ -35,6 +51,10 @@ pub async fn page(v: &Visit<'_>) -> Result<Reply> {
     let mut found: Vec<_> = service.instances.iter().filter(is_wanted).collect();
     found.sort_by_key(|&it| &it.host.instance.cluster);
     let (found, node_name) = (v.paging()?.cut(found), node_names(v));
+    // The list matters most when a node is in trouble, so it is shown without them then.
+    let probes = probes(v, key, &found.items).await;
+    let trouble = probes.as_ref().err().map(|error| v.language.explain(error));
+    let probes = probes.unwrap_or_default();
     let threshold = service
         .settings
         .protect_threshold
@@ -58,6 +78,9 @@ pub async fn page(v: &Visit<'_>) -> Result<Reply> {
                 ))
             }))
         }
+        @if let Some(trouble) = trouble {
+            (notice("warn", say!(v, "Response times are missing: {trouble}", "无法获取响应时间：{trouble}")))
+        }
         div.figures {
             (figure(v.t("Healthy", "健康"), tally("good", healthy)))
             (figure(v.t("Unhealthy", "不健康"), tally("bad", unhealthy)))
@@ -80,7 +103,7 @@ pub async fn page(v: &Visit<'_>) -> Result<Reply> {
                     tr.group { th colspan=(headings.len()) scope="rowgroup" {
                         span.muted { (v.t("Cluster ", "集群 ")) } (cluster[0].host.instance.cluster)
                     } }
-                    @for state in cluster { (row(v, &service, state, &node_name)) }
+                    @for state in cluster { (row(v, &service, state, &probes, &node_name)) }
                 }
             }))
             (pager(v, found.total)?)
@@ -97,9 +120,11 @@ fn row(
     v: &Visit,
     service: &ServiceDetail,
     state: &InstanceState,
+    probes: &Probes,
     node_name: &impl Fn(NodeId) -> String,
 ) -> Markup {
-    let InstanceState { host, overlay, probe } = state;
+    let InstanceState { host, overlay, .. } = state;
+    let probe = probes.last.get(&host.instance.address);
     let (instance, port) = (&host.instance, host.instance.address.port().to_string());
     let to = |path, more: &[(&str, &str)]| {
         link(
@@ -128,7 +153,7 @@ fn row(
             td {
                 @if instance.healthy { (status("good", v.t("Healthy", "健康"))) } @else { (status("bad", v.t("Unhealthy", "不健康"))) }
                 @if !instance.enabled { " " (badge("plain", v.t("Offline", "已下线"))) }
-                @if let Some(failure) = probe.as_ref().and_then(|it| it.failure.as_deref()) { small.below { (failure) } }
+                @if let Some(failure) = probe.and_then(|it| it.failure.as_deref()) { small.below { (failure) } }
             }
             td.number { @match probe {
                 Some(probe) => { (format!("{:.1} ms", probe.response_time.as_secs_f64() * 1e3)) }
@@ -137,7 +162,10 @@ fn row(
             td.number { (instance.weight) }
             td.prose { (metadata(v, &instance.metadata)) }
             td { @match host.origin {
-                None => { (v.t("Persistent", "持久实例")) }
+                None => {
+                    (v.t("Persistent", "持久实例"))
+                    @if let Some(owner) = probes.owner { small.below { (v.t("node ", "节点 ")) (node_name(owner)) } }
+                }
                 Some(origin) => {
                     @if origin.holder == Holder::Heartbeat { (v.t("Heartbeats", "心跳")) } @else { (v.t("Connection", "长连接")) }
                     @if origin.provisional {
