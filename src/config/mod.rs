@@ -36,6 +36,9 @@ use listeners::Listeners;
 /// How many content searches, exports, imports and clones run at once. The others wait their turn.
 const LONG_JOBS: usize = 2;
 
+/// A millisecond apart, so that they outlast a writer that has lost the CPU.
+const READ_TRIES: usize = 1000;
+
 pub struct Configs {
     state: Arc<State>,
     cluster: Arc<Cluster>,
@@ -109,18 +112,15 @@ impl Configs {
     ) -> Result<Option<Config>> {
         caller.require(Action::Read, Resource::Config(key))?;
         metrics::CONFIG_READS.add(1);
-        let mut pruned = None;
-        loop {
+        for _ in 0..READ_TRIES {
             let Some((head, gray)) = choose(&self.state.view()) else { return Ok(None) };
             if let Some(content) = self.content(&head).await? {
                 return Ok(Some(Config { head, content, gray }));
             }
-            // Newer versions pushed this one out of the history while it was being read.
-            if pruned.replace(head.latest.revision) == Some(head.latest.revision) {
-                return Err(unreadable(key));
-            }
+            // Newer versions pushed this one out of the history, and the view that shows them is on its way.
             tokio::time::sleep(std::time::Duration::from_millis(1)).await;
         }
+        Err(unreadable(key))
     }
 
     async fn content(&self, head: &Arc<Head>) -> Result<Option<Arc<Content>>> {
