@@ -37,6 +37,11 @@ pub static SERVICE_PUSHES: Pushes = Pushes::new();
 
 pub static INSTANCES: Gauge = Gauge::new();
 pub static SUBSCRIPTIONS: Gauge = Gauge::new();
+/// Distro's messages. Those that are lost are made up for by repairs.
+pub static DISTRO_SENT: Counter = Counter::new();
+pub static DISTRO_RECEIVED: Counter = Counter::new();
+pub static DISTRO_LOST: Counter = Counter::new();
+pub static DISTRO_REPAIRS: Counter = Counter::new();
 pub static TCP_CHECKS: Checks = Checks::new("tcp");
 pub static HTTP_CHECKS: Checks = Checks::new("http");
 pub static MYSQL_CHECKS: Checks = Checks::new("mysql");

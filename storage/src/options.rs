@@ -42,7 +42,7 @@ impl Options {
             rewind_bytes: 1024 * MIB,
             segment_bytes: 16 * MIB,
             tail_bytes: 4 << 20,
-            checkpoint_bytes: 16 << 20,
+            checkpoint_bytes: 12 << 20,
             checkpoint_delay: Duration::from_secs(30),
             snapshot_bytes: 64 * MIB,
             snapshot_age: Duration::from_secs(12 * 60 * 60),

@@ -42,6 +42,22 @@ pub fn write(sheet: &mut Sheet, cluster: &Cluster) -> Result {
         &metrics::WRITES,
     )?;
 
+    let messages = [
+        ("sent", &metrics::DISTRO_SENT),
+        ("received", &metrics::DISTRO_RECEIVED),
+        ("lost", &metrics::DISTRO_LOST),
+    ];
+    sheet.counters(
+        "nacre_distro_messages",
+        "Messages about ephemeral instances. Lost ones were sent and did not reach their peer.",
+        messages.map(|(fate, count)| ([("fate", fate)], count.get())),
+    )?;
+    sheet.counter(
+        "nacre_distro_repairs",
+        "Requests to a peer for instances that this node lacked.",
+        metrics::DISTRO_REPAIRS.get(),
+    )?;
+
     let states =
         [("up", Liveness::Up), ("suspicious", Liveness::Suspicious), ("down", Liveness::Down)];
     let peers = |state| status.members.iter().filter(|it| !it.is_self && it.state == state).count();

@@ -15,6 +15,7 @@ use super::note::{self, Writer};
 use super::replica::{Output, Replica};
 use super::scribe::Scribe;
 use crate::cluster::{Cluster, Members, NodeId, Question};
+use crate::metrics;
 use crate::model::{Error, Map, Result};
 use crate::naming::claim::Run;
 use crate::naming::registry::Registry;
@@ -148,11 +149,15 @@ impl Driver {
             replica.set_peers(members.peers.clone(), now);
         }
         for letter in std::iter::from_fn(|| self.inbox.try_recv().ok()).take(QUEUE) {
+            metrics::DISTRO_RECEIVED.add(letter.messages.len() as u64);
             letter.messages.into_iter().for_each(|it| replica.receive(letter.from, it, now));
         }
         let Output { sends, noted, note_is_stale } = replica.poll(now);
         for (to, message) in sends {
+            metrics::DISTRO_SENT.add(1);
+            metrics::DISTRO_REPAIRS.add(matches!(message, Message::Want(_)).into());
             if self.link(to).try_send(message).is_err() {
+                metrics::DISTRO_LOST.add(1);
                 tracing::debug!("a peer is slow, and will have to ask for what it missed");
             }
         }
@@ -171,12 +176,13 @@ impl Driver {
             let (cluster, from) = (self.cluster.clone(), self.registry.local.run);
             self.runtime.spawn(async move {
                 let mut messages = Vec::new();
-                while queue.recv_many(&mut messages, MESSAGES_A_LETTER).await > 0 {
+                while let count @ 1.. = queue.recv_many(&mut messages, MESSAGES_A_LETTER).await {
                     let (clock_ms, messages) =
                         (cluster.clock().now_ms(), std::mem::take(&mut messages));
                     if let Err(error) = cluster.ask(to, &Letter { from, clock_ms, messages }).await
                     {
                         tracing::debug!(%error, "instances did not reach a peer");
+                        metrics::DISTRO_LOST.add((count + queue.len()) as u64);
                         // Sent late, old digests would pass for news.
                         while queue.try_recv().is_ok() {}
                     }
