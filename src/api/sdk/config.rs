@@ -165,11 +165,10 @@ fn write_names<'j>(json: &'j mut Json, key: &ConfigKey, spelling: Spelling) -> &
 #[cfg(any(test, fuzzing))]
 pub fn fuzz(request: &Request) -> Result<()> {
     let listen: Listen = request.parse()?;
-    for entry in listen.config_listen_contexts.iter().flatten().flatten() {
-        let _ = (entry.key(), Md5::claimed(&entry.md5));
-    }
+    let entries = listen.config_listen_contexts.iter().flatten().flatten();
+    let named = entries.filter(|entry| (Md5::claimed(&entry.md5), entry.key()).1.is_ok()).count();
     let body: Body = request.parse()?;
     let _ =
         draft::read(String::new(), &body.cas_md5, |name| Ok(body.addition_map.get(name).into()));
-    body.key().map(drop)
+    if named > 0 { Ok(()) } else { body.key().map(drop) }
 }
