@@ -41,7 +41,7 @@ impl Naming {
         let listed = self.registry.directory().clone();
         for key in &listed {
             self.registry.read(key, |service| {
-                (!service.is_empty()).then(|| observer(key, Presence::Appeared))
+                service.is_present().then(|| observer(key, Presence::Appeared))
             });
         }
     }
@@ -51,7 +51,7 @@ impl Naming {
         let mut listed: Vec<_> =
             self.registry.directory().range(ServiceKey::within(namespace, None)).cloned().collect();
         listed
-            .retain(|key| self.registry.read(key, |service| !service.is_empty()).unwrap_or(false));
+            .retain(|key| self.registry.read(key, |service| service.is_present()).unwrap_or(false));
         listed
     }
 }

@@ -110,11 +110,11 @@ impl Registry {
             }
         };
         let slot = entry.get_mut();
-        let version = slot.service.version();
+        let (version, was_present) = (slot.service.version(), slot.service.is_present());
         let result = change(slot);
         if slot.service.version() != version {
             slot.service.subscribers.tell(key);
-            self.observers.tell(key, slot.standing == Standing::Listed, !slot.service.is_empty());
+            self.observers.tell(key, was_present, slot.service.is_present());
         }
         slot.instances.set(slot.service.instance_count());
         slot.subscriptions.set(slot.service.subscribers.len());
@@ -176,7 +176,7 @@ impl Registry {
     /// A service that was deleted does not linger.
     pub fn unlist_if_empty(&self, key: &ServiceKey) {
         self.update_slot(key, |slot| {
-            if !slot.service.has_hosts() && slot.service.settings().is_none() {
+            if !slot.service.is_present() {
                 slot.standing = Standing::Unlisted;
                 self.directory.write().remove(key);
             }

@@ -50,6 +50,11 @@ impl Service {
         self.claims.is_empty() && self.stored.is_none()
     }
 
+    /// Unlike `is_empty`, it ignores what is kept only to settle matters between nodes, and left-over overrides.
+    pub fn is_present(&self) -> bool {
+        self.instance_count() > 0 || self.settings().is_some()
+    }
+
     /// An address that is of both kinds counts twice.
     pub fn instance_count(&self) -> usize {
         self.claims.shown_count() + self.stored.as_ref().map_or(0, |stored| stored.instances.len())

@@ -43,6 +43,9 @@ async fn a_service_is_made_changed_kept_and_deleted() {
             json(&server, "GET /v1/ns/service/list").await,
             json!({ "count": 0, "doms": [] })
         );
+        server.kill();
+        // The note may be a few milliseconds behind at a kill, and would bring the instance back for a while.
+        std::fs::write(server.data_dir().join("instances.note"), "").unwrap();
         server.restart().await;
     }
 }
