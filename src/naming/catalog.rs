@@ -104,7 +104,8 @@ impl Naming {
             holds(key.group(), &group)
                 && holds(key.name(), &name)
                 && caller.may(Action::Read, Resource::Service(key))
-                && (!search.hide_empty || self.registry.read(key, Service::has_hosts) == Some(true))
+                && (!search.hide_empty
+                    || self.registry.read(key, Service::instance_count) > Some(0))
         }))
     }
 

@@ -60,11 +60,6 @@ impl Service {
         self.claims.shown_count() + self.stored.as_ref().map_or(0, |stored| stored.instances.len())
     }
 
-    pub fn has_hosts(&self) -> bool {
-        self.claims.shown().next().is_some()
-            || self.stored.as_ref().is_some_and(|stored| !stored.instances.is_empty())
-    }
-
     pub fn settings(&self) -> Option<&Arc<ServiceSettings>> {
         self.stored.as_ref()?.settings.as_ref()
     }

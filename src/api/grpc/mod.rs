@@ -12,7 +12,6 @@ mod unary;
 use std::future::poll_fn;
 use std::io;
 use std::net::SocketAddr;
-use std::pin::pin;
 use std::sync::Arc;
 use std::task::Poll;
 
@@ -38,6 +37,12 @@ const HEADER_BYTES: u32 = 64 << 10;
 
 type Call = (http::Request<RecvStream>, SendResponse<Bytes>);
 
+enum Signal {
+    Ended,
+    /// The server is stopping, so the connection ends after its unary calls.
+    Stopping,
+}
+
 /// With a `refusal`, that is the answer to every call.
 pub async fn serve<S>(
     socket: S,
@@ -50,9 +55,11 @@ where
 {
     let session = Arc::new(Session::new(app.clone(), peer));
     let cork = Cork::new(socket);
-    let mut ended = pin!(session.ended());
-    let stopping = app.stopping.child_token();
-    let mut stopping = pin!(stopping.cancelled());
+    // In a set of their own they are polled only once woken, and not along with every call and push.
+    let mut signals = FuturesUnordered::from_iter([
+        session.ended().map(|()| Signal::Ended).boxed(),
+        app.stopping.child_token().cancelled_owned().map(|()| Signal::Stopping).boxed(),
+    ]);
 
     // Boxed, or every connection would keep room for it.
     let handshake = Box::new(
@@ -65,19 +72,21 @@ where
     );
     let mut connection = tokio::select! {
         connection = cork.drive(handshake) => connection?.map_err(io::Error::other)?,
-        () = &mut ended => return Ok(()),
-        () = &mut stopping => return Ok(()),
+        _ = signals.next() => return Ok(()),
     };
 
     let mut unary_calls = FuturesUnordered::new();
     let mut streams = FuturesUnordered::new();
-    let mut gone = None;
+    let mut is_stopping = false;
     let serving = poll_fn(|cx| {
-        if ended.poll_unpin(cx).is_ready() {
-            return Poll::Ready(Ok(()));
+        while let Poll::Ready(Some(signal)) = signals.poll_next_unpin(cx) {
+            match signal {
+                Signal::Ended => return Poll::Ready(Ok(())),
+                Signal::Stopping => is_stopping = true,
+            }
         }
         // Judged before the connection is polled, so that the last replies are written first.
-        let may_stop = unary_calls.is_empty() && stopping.poll_unpin(cx).is_ready();
+        let may_stop = is_stopping && unary_calls.is_empty();
         while let Poll::Ready(call) = connection.poll_accept(cx) {
             match call {
                 // With TLS a web page can speak HTTP/2 to this port. No client names an origin.
@@ -91,17 +100,18 @@ where
                     if call.0.uri().path() == super::typed::REGISTER_PATH
                         && let Some(pings) = connection.ping_pong()
                     {
-                        gone = Some(Box::pin(pings::unanswered(pings)));
+                        signals.push(Box::pin(async move {
+                            pings::unanswered(pings).await;
+                            tracing::info!(%peer, "closing a connection that answers no ping");
+                            Signal::Ended
+                        }));
+                        cx.waker().wake_by_ref();
                     }
                     streams.push(route(&session, call, refusal.clone()))
                 }
                 Some(Err(error)) => return Poll::Ready(Err(error)),
                 None => return Poll::Ready(Ok(())),
             }
-        }
-        if gone.as_mut().is_some_and(|gone| gone.poll_unpin(cx).is_ready()) {
-            tracing::info!(%peer, "closing a connection that answers no ping");
-            return Poll::Ready(Ok(()));
         }
         // Sending wakes the connection, and its next poll writes what was sent.
         while let Poll::Ready(Some(result)) = streams.poll_next_unpin(cx) {
