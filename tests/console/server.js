@@ -6,6 +6,9 @@ const { mkdtempSync, rmSync } = require('node:fs');
 const { tmpdir } = require('node:os');
 const { join } = require('node:path');
 
+// Otherwise a signal would skip the exit handlers, which stop the servers and delete their data.
+for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => process.exit(1));
+
 /** Starts the binary on a free port, with its data in a new folder. */
 async function startServer(env = {}) {
   const folder = mkdtempSync(join(tmpdir(), 'nacre-console-'));

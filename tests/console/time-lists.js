@@ -30,8 +30,10 @@ async function medianMs(url) {
 async function main(count) {
   const server = await startServer();
   await server.call('PUT', '/v1/ns/operator/switches', { entry: 'check', value: false });
+  console.error(`Writing ${count} configs`);
   await repeat(count, (n) => server.publish(`app-${n}.yaml`, `port: ${n}\n`, { group: `G${n % 20}`, config_tags: `team-${n % 50}` }));
   await server.publish('app-0.yaml', 'port: 1\n', { group: 'G0', tenant: 'staging' });
+  console.error(`Registering ${count} instances`);
   // A tenth in one service, and the rest ten to a service.
   await repeat(count, (n) => {
     const [serviceName, ip] = [n < count / 10 ? 'large' : `service-${Math.floor(n / 10)}`, `127.${n >> 16}.${(n >> 8) & 255}.${n & 255}`];
