@@ -1,3 +1,5 @@
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|input: &[u8]| _ = nacre::fuzz::form(input));
+libfuzzer_sys::fuzz_target!(|input: &[u8]| {
+    nacre::fuzz::form(input);
+});
