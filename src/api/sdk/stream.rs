@@ -157,7 +157,9 @@ fn render(link: &Link, Push { id, topic, is_repeat }: &Push) -> Option<Message> 
         }
         Topic::Config(key, spelling) => {
             // Some SDKs forget a notice that arrives while they are fetching, so it is repeated until they are current.
-            let is_needed = !is_repeat || link.listener(*spelling).is_behind(key);
+            let listener = link.listener(*spelling);
+            let is_needed =
+                if *is_repeat { listener.is_behind(key) } else { listener.listens_to(key) };
             is_needed.then(|| config::notice(*id, key, *spelling))
         }
         Topic::Watch(watch) => super::watch::notice(*id, link, watch),
