@@ -1,7 +1,7 @@
 //! The `compare` command: every row on each server in turn.
 
 use std::env;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
@@ -12,7 +12,7 @@ use crate::client::Address;
 use crate::report::{self, Outcome};
 use crate::rows::{Needs, ROWS, Row, Run, Sample};
 use crate::server::machine::Cores;
-use crate::server::{Program, Server, prove_storing, random};
+use crate::server::{Program, Server, locate, prove_storing, random};
 use crate::wait::within;
 
 /// What a run may take for setting up and reading back, besides its measuring.
@@ -65,7 +65,7 @@ impl Contender {
 
     async fn measure(&self, row: &Row, duration: Duration, cores: Cores) -> Result<Sample> {
         let measure = async |nodes, processes, start_time| {
-            let run = Run { nodes, processes, start_time, duration, id: random() as u32 };
+            let run = Run { nodes, processes, start_time, duration, crowd: 1, id: random() as u32 };
             within(RUN_ALLOWANCE + duration * 2, "measuring", (row.measure)(&run)).await
         };
         match self {
@@ -153,10 +153,6 @@ async fn peer(options: &Options) -> Result<Option<Contender>> {
         .as_deref()
         .map(|path| Ok(Contender::Launched(Program::RNacos(locate(path)?))))
         .transpose()
-}
-
-fn locate(path: &Path) -> Result<PathBuf> {
-    path.canonicalize().with_context(|| format!("cannot find {}", path.display()))
 }
 
 fn method(options: &Options, cores: Cores) -> Result<String> {

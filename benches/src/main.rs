@@ -5,9 +5,11 @@ mod compare;
 mod report;
 mod rows;
 mod server;
+mod soak;
 mod stats;
 mod storage;
 mod wait;
+mod wide;
 
 use std::process::ExitCode;
 
@@ -20,6 +22,10 @@ use tokio::signal::unix::{SignalKind, signal};
 enum Command {
     /// Run the workloads against Nacre and a peer in turn, and print a Markdown table
     Compare(compare::Options),
+    /// Run more workloads against Nacre, each at its usual size and at ten times that
+    Wide(wide::Options),
+    /// Keep three Nacre nodes under a steady mixed load, and judge whether their memory and disk stay flat
+    Soak(soak::Options),
     /// Measure Nacre's start, backup, restore, disk use and memory with many configs
     Storage(storage::figures::Options),
     /// Cut the power under Nacre on a loop-mounted ext4, then fill that disk. Needs root
@@ -43,6 +49,8 @@ async fn run(command: Command) -> Result<()> {
     let work = async {
         match command {
             Command::Compare(options) => compare::run(options).await,
+            Command::Wide(options) => wide::run(options).await,
+            Command::Soak(options) => soak::run(options).await,
             Command::Storage(options) => storage::figures::run(options).await,
             Command::DiskFaults(options) => storage::faults::run(options).await,
         }

@@ -17,12 +17,12 @@ pub fn excerpt(bytes: &[u8]) -> String {
     format!("`{}`", String::from_utf8_lossy(&bytes[..bytes.len().min(200)]))
 }
 
-fn parse<'a, T: Deserialize<'a>>(json: &'a [u8]) -> Result<T> {
+pub(super) fn parse<'a, T: Deserialize<'a>>(json: &'a [u8]) -> Result<T> {
     serde_json::from_slice(json).with_context(|| format!("unexpected answer {}", excerpt(json)))
 }
 
 /// `json` with `null` as the value of `key`, if that value is exactly `known`.
-fn without(json: &[u8], key: &str, known: &str) -> Option<Vec<u8>> {
+pub(super) fn without(json: &[u8], key: &str, known: &str) -> Option<Vec<u8>> {
     let (before, value) = json.split_at(memchr::memmem::find(json, key.as_bytes())? + key.len());
     Some([before, b"null", value.strip_prefix(known.as_bytes())?].concat())
 }
@@ -128,30 +128,47 @@ pub struct ListCheck {
 }
 
 #[derive(Debug, Deserialize, PartialEq)]
-struct Host {
-    ip: Ipv4Addr,
+pub(super) struct Host {
+    pub ip: Ipv4Addr,
     port: u16,
     healthy: bool,
-    metadata: BTreeMap<String, String>,
+    pub metadata: BTreeMap<String, String>,
 }
 
-#[derive(Deserialize)]
-struct ServiceInfo<'a> {
-    name: &'a str,
-    #[serde(borrow)]
-    hosts: Option<&'a RawValue>,
-}
-
-impl ListCheck {
-    pub fn new(service: &str, instances: &[Instance]) -> Self {
-        let host = |instance: &Instance| Host {
+impl Host {
+    pub fn of(instance: &Instance) -> Self {
+        Self {
             ip: instance.ip(),
             port: Instance::PORT,
             healthy: true,
             metadata: serde_json::from_str(&instance.metadata())
                 .expect("metadata is a map of strings"),
-        };
-        let mut expected: Vec<Host> = instances.iter().map(host).collect();
+        }
+    }
+}
+
+#[derive(Deserialize)]
+pub(super) struct ServiceInfo<'a> {
+    name: &'a str,
+    #[serde(borrow)]
+    hosts: Option<&'a RawValue>,
+}
+
+impl<'a> ServiceInfo<'a> {
+    pub fn ensure_of(&self, service: &str) -> Result<()> {
+        let name = self.name.rsplit_once("@@").map_or(self.name, |(_group, name)| name);
+        ensure!(name == service, "expected service {service}, got {}", self.name);
+        Ok(())
+    }
+
+    pub fn hosts_json(&self) -> Result<&'a str> {
+        Ok(self.hosts.context("the answer has no hosts")?.get())
+    }
+}
+
+impl ListCheck {
+    pub fn new(service: &str, instances: &[Instance]) -> Self {
+        let mut expected: Vec<Host> = instances.iter().map(Host::of).collect();
         expected.sort_by_key(|host| host.ip);
         Self { service: service.to_owned(), expected, verified: None }
     }
@@ -171,10 +188,9 @@ impl ListCheck {
     fn check(&mut self, json: &[u8], unwrap: fn(&[u8]) -> Result<ServiceInfo<'_>>) -> Result<()> {
         let rest = self.verified.as_ref().and_then(|hosts| without(json, r#""hosts":"#, hosts));
         let info = unwrap(rest.as_deref().unwrap_or(json))?;
-        let name = info.name.rsplit_once("@@").map_or(info.name, |(_group, name)| name);
-        ensure!(name == self.service, "expected service {}, got {}", self.service, info.name);
+        info.ensure_of(&self.service)?;
         if rest.is_none() {
-            let hosts_json = info.hosts.context("the answer has no hosts")?.get();
+            let hosts_json = info.hosts_json()?;
             let mut hosts: Vec<Host> = parse(hosts_json.as_bytes())?;
             ensure!(
                 hosts.len() == self.expected.len(),
@@ -192,7 +208,7 @@ impl ListCheck {
     }
 }
 
-fn wrapped_service_info(json: &[u8]) -> Result<ServiceInfo<'_>> {
+pub(super) fn wrapped_service_info(json: &[u8]) -> Result<ServiceInfo<'_>> {
     #[derive(Deserialize)]
     #[serde(rename_all = "camelCase")]
     struct Wrapper<'a> {

@@ -15,7 +15,7 @@ use tokio::time::sleep;
 
 use super::check::{self, ConfigCheck, ListCheck};
 use super::grpc_calls::{self, Call};
-use super::wire::{Decoder, Message};
+use super::wire::{Decoder, Message, with_header};
 use super::{Address, dial};
 use crate::wait::{PATIENCE, eventually, spread};
 
@@ -29,6 +29,9 @@ pub enum Module {
     Naming,
     Config,
 }
+
+pub const LIST_PUSH: &str = "NotifySubscriberRequest";
+pub const CHANGE_PUSH: &str = "ConfigChangeNotifyRequest";
 
 pub struct Push {
     pub message: Message,
@@ -57,12 +60,13 @@ impl Connection {
             .initial_window_size(WINDOW)
             .initial_connection_window_size(WINDOW)
             .enable_push(false)
-            .handshake(dial(address.grpc()).await?)
+            .handshake(dial(address.grpc(), address.tls).await?)
             .await?;
         let route = |path| -> Result<Route> {
             Ok(Route {
                 sender: sender.clone(),
                 uri: format!("http://{}{path}", address.grpc()).parse()?,
+                token: address.token,
             })
         };
         let unary = route("/Request/request")?;
@@ -87,6 +91,11 @@ impl Connection {
     /// Makes a call that must succeed.
     pub async fn call(&self, call: &Call) -> Result<()> {
         self.unary.call(call).await
+    }
+
+    /// Makes a call, and leaves it to the caller to check the JSON of the answer.
+    pub async fn ask(&self, call: &Call) -> Result<Bytes> {
+        self.unary.exchange(call).await
     }
 
     /// Makes a call that must answer with a given instance list.
@@ -119,6 +128,7 @@ impl Connection {
 struct Route {
     sender: SendRequest<Bytes>,
     uri: Uri,
+    token: Option<&'static str>,
 }
 
 impl Route {
@@ -145,7 +155,11 @@ impl Route {
     /// Returns the JSON of an answer of the right kind.
     async fn exchange(&self, call: &Call) -> Result<Bytes> {
         let (response, mut stream) = self.start().await?;
-        stream.send_data(call.frame.clone(), true)?;
+        let frame = match self.token {
+            Some(token) => with_header(&call.frame, "accessToken", token)?,
+            None => call.frame.clone(),
+        };
+        stream.send_data(frame, true)?;
         let (head, mut body) = response.await?.into_parts();
         ensure!(head.status == 200, "HTTP status {}", head.status);
         let mut decoder = Decoder::default();

@@ -102,6 +102,10 @@ pub fn publish(data_id: &str, content: &str) -> Call {
     config("ConfigPublishRequest", "ConfigPublishResponse", &fields)
 }
 
+pub fn remove_config(data_id: &str) -> Call {
+    config("ConfigRemoveRequest", "ConfigRemoveResponse", &config_key(data_id))
+}
+
 pub fn listen(data_id: &str, md5: &str) -> Call {
     let fields = format!(
         r#""listen":true,"configListenContexts":[{{{},"md5":"{md5}"}}]"#,

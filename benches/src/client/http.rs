@@ -1,19 +1,18 @@
 //! A keep-alive HTTP/1.1 connection that sends requests encoded beforehand.
 
-use std::io::ErrorKind;
-
 use anyhow::{Result, anyhow, ensure};
 use bytes::{Buf, BytesMut};
+use futures_util::FutureExt;
 use httparse::Status;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::net::TcpStream;
+use tokio::task::unconstrained;
 
 use super::check::excerpt;
-use super::{Address, dial};
+use super::{Address, Stream, dial};
 
 pub struct Connection {
     address: Address,
-    socket: TcpStream,
+    socket: Box<dyn Stream>,
     received: BytesMut,
     /// The server said that it would close the socket, as Tomcat does every hundred requests.
     spent: bool,
@@ -23,7 +22,7 @@ impl Connection {
     pub async fn open(address: Address) -> Result<Self> {
         Ok(Self {
             address,
-            socket: dial(address.0).await?,
+            socket: dial(address.http, address.tls).await?,
             received: BytesMut::new(),
             spent: false,
         })
@@ -51,7 +50,8 @@ impl Connection {
         if self.spent {
             *self = Self::open(self.address).await?;
         }
-        Ok(self.socket.write_all(request).await?)
+        self.socket.write_all(request).await?;
+        Ok(self.socket.flush().await?)
     }
 
     pub async fn receive(&mut self) -> Result<Vec<u8>> {
@@ -77,8 +77,8 @@ impl Connection {
 
     /// Whether the socket is open and nothing has come since the last answer.
     pub fn is_waiting(&mut self) -> bool {
-        let read = self.socket.try_read_buf(&mut self.received);
-        self.received.is_empty() && read.is_err_and(|error| error.kind() == ErrorKind::WouldBlock)
+        let read = unconstrained(self.socket.read_buf(&mut self.received)).now_or_never();
+        self.received.is_empty() && read.is_none()
     }
 }
 

@@ -3,7 +3,7 @@
 use form_urlencoded::Serializer;
 
 use super::Address;
-use super::data::{GROUP, Instance};
+use super::data::{GROUP, Instance, Life};
 
 const NAMING_HEADERS: &str = "Accept-Encoding: gzip,deflate,sdch\r\nRequest-Module: Naming\r\n\
     RequestId: 3f2b8c1e-7a4d-4e9b-b5c6-0d1e2f3a4b5c\r\n";
@@ -14,17 +14,33 @@ pub fn get(server: Address, path: &str) -> Vec<u8> {
     request(server, "GET", path, "", "")
 }
 
+/// A call of the administrative API.
+pub fn submit<const N: usize>(
+    server: Address,
+    method: &str,
+    path: &str,
+    fields: [(&str, &str); N],
+) -> Vec<u8> {
+    request(server, method, path, "", &form(fields).finish())
+}
+
 pub fn register(server: Address, service: &str, instance: Instance) -> Vec<u8> {
     let query = instance_query(service, instance)
         .extend_pairs([
             ("weight", "1.0"),
             ("enable", "true"),
             ("healthy", "true"),
-            ("ephemeral", "true"),
+            ("ephemeral", ephemeral(instance)),
         ])
         .extend_pairs([("groupName", GROUP), ("metadata", &instance.metadata())])
         .finish();
     request(server, "POST", &format!("/v1/ns/instance?{query}"), NAMING_HEADERS, "")
+}
+
+pub fn deregister(server: Address, service: &str, instance: Instance) -> Vec<u8> {
+    let query =
+        instance_query(service, instance).append_pair("ephemeral", ephemeral(instance)).finish();
+    request(server, "DELETE", &format!("/v1/ns/instance?{query}"), NAMING_HEADERS, "")
 }
 
 /// A light beat, which is all that the client sends after its first.
@@ -65,6 +81,10 @@ pub fn long_poll(server: Address, data_id: &str, md5: &str) -> Vec<u8> {
     request(server, "POST", "/v1/cs/configs/listener", &headers, &body)
 }
 
+fn ephemeral(instance: Instance) -> &'static str {
+    if instance.life == Life::Persistent { "false" } else { "true" }
+}
+
 fn form<const N: usize>(pairs: [(&str, &str); N]) -> Serializer<'static, String> {
     let mut form = Serializer::new(String::with_capacity(512));
     form.extend_pairs(pairs);
@@ -89,8 +109,10 @@ fn instance_query(service: &str, instance: Instance) -> Serializer<'static, Stri
 fn request(server: Address, method: &str, path: &str, headers: &str, body: &str) -> Vec<u8> {
     let length =
         if method == "GET" { String::new() } else { format!("Content-Length: {}\r\n", body.len()) };
+    let joint = if path.contains('?') { '&' } else { '?' };
+    let token = server.token.map(|token| format!("{joint}accessToken={token}")).unwrap_or_default();
     format!(
-        "{method} /nacos{path} HTTP/1.1\r\nHost: {server}\r\nUser-Agent: Nacos-Java-Client:v1.4.7\r\n\
+        "{method} /nacos{path}{token} HTTP/1.1\r\nHost: {server}\r\nUser-Agent: Nacos-Java-Client:v1.4.7\r\n\
          Client-Version: 1.4.7\r\nConnection: keep-alive\r\n\
          Content-Type: application/x-www-form-urlencoded;charset=UTF-8\r\n{headers}{length}\r\n{body}"
     )

@@ -1,11 +1,14 @@
 //! Clients that send what the Java client sends: 2.5 over gRPC, 1.4 over HTTP.
 
+pub mod changing;
 pub mod check;
 pub mod data;
+pub mod dns;
 pub mod grpc;
 pub mod grpc_calls;
 pub mod http;
 pub mod http_calls;
+pub mod tls;
 mod wire;
 
 use std::fmt;
@@ -13,13 +16,21 @@ use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::str::FromStr;
 
 use anyhow::{Context, Result, ensure};
+use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 
 pub const GRPC_PORT_OFFSET: u16 = 1000;
+pub const DNS_PORT_OFFSET: u16 = 2000;
 
-/// A server's HTTP address. Only a loopback one can be made, so no load leaves this machine.
+/// A server's HTTP address, and what it asks of clients. Only a loopback one can be made, so no load leaves this
+/// machine.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Address(SocketAddr);
+pub struct Address {
+    http: SocketAddr,
+    pub tls: bool,
+    /// Sent with every request.
+    pub token: Option<&'static str>,
+}
 
 impl Address {
     pub fn new(http: SocketAddr) -> Result<Self> {
@@ -29,19 +40,24 @@ impl Address {
             "port {} leaves no room for the gRPC port",
             http.port()
         );
-        Ok(Self(http))
+        Ok(Self { http, tls: false, token: None })
     }
 
     pub fn ip(self) -> IpAddr {
-        self.0.ip()
+        self.http.ip()
     }
 
     pub fn port(self) -> u16 {
-        self.0.port()
+        self.http.port()
     }
 
     pub fn grpc(self) -> SocketAddr {
         SocketAddr::new(self.ip(), self.port() + GRPC_PORT_OFFSET)
+    }
+
+    /// Of a Nacre that was started here with DNS.
+    pub fn dns(self) -> SocketAddr {
+        SocketAddr::new(self.ip(), self.port() + DNS_PORT_OFFSET)
     }
 }
 
@@ -61,17 +77,21 @@ impl FromStr for Address {
 
 impl fmt::Display for Address {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        self.0.fmt(formatter)
+        self.http.fmt(formatter)
     }
 }
 
-async fn dial(address: SocketAddr) -> Result<TcpStream> {
+trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
+
+impl<T: AsyncRead + AsyncWrite + Send + Unpin> Stream for T {}
+
+async fn dial(address: SocketAddr, tls: bool) -> Result<Box<dyn Stream>> {
     let socket =
         TcpStream::connect(address).await.with_context(|| format!("connecting to {address}"))?;
     socket.set_nodelay(true)?;
     // Thousands of sockets left in TIME_WAIT would use up the ports that the next run needs.
     socket.set_zero_linger()?;
-    Ok(socket)
+    Ok(if tls { Box::new(tls::connect(address.ip(), socket).await?) } else { Box::new(socket) })
 }
 
 #[cfg(test)]

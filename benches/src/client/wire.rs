@@ -45,7 +45,17 @@ pub fn encode(kind: &str, headers: &[(&str, &str)], json: String) -> Bytes {
     let headers =
         headers.iter().map(|&(name, value)| (name.to_owned(), value.to_owned())).collect();
     let metadata = Metadata { kind: kind.to_owned(), headers, client_ip: "127.0.0.1".to_owned() };
-    let payload = Payload { metadata, body: Any { value: json.into() } };
+    frame(&Payload { metadata, body: Any { value: json.into() } })
+}
+
+/// The same request with one more header.
+pub fn with_header(request: &Bytes, name: &str, value: &str) -> Result<Bytes> {
+    let mut payload = Payload::decode(request.slice(PREFIX..))?;
+    payload.metadata.headers.insert(name.to_owned(), value.to_owned());
+    Ok(frame(&payload))
+}
+
+fn frame(payload: &Payload) -> Bytes {
     let length = payload.encoded_len();
     let mut frame = Vec::with_capacity(PREFIX + length);
     frame.put_u8(0);

@@ -14,8 +14,10 @@ const CONNECTIONS: usize = 16;
 
 /// Registers every service, then deregisters every service, and so on.
 pub async fn register(run: &Run) -> Result<Sample> {
-    let connections = run.connect(CONNECTIONS, Module::Naming).await?;
-    let mut workers = workers(&connections, 64, |worker| Turns::new(worker, 64, SERVICES));
+    let connections = run.connect(CONNECTIONS * run.crowd, Module::Naming).await?;
+    let in_flight = 64 * run.crowd;
+    let mut workers =
+        workers(&connections, in_flight, |worker| Turns::new(worker, in_flight, SERVICES));
     let registers = |pass: usize| pass.is_multiple_of(2);
     let sample = measure(run, &mut workers, async |(connection, turns)| {
         let (key, pass) = turns.take();
@@ -34,7 +36,7 @@ pub async fn register(run: &Run) -> Result<Sample> {
 
 pub async fn query(run: &Run, size: usize, in_flight: usize) -> Result<Sample> {
     let service = run.name(0);
-    let connections = run.connect(CONNECTIONS, Module::Naming).await?;
+    let connections = run.connect(CONNECTIONS * run.crowd, Module::Naming).await?;
     let instances = fill_service(&connections[0], &service, size).await?;
     let call = calls::query(&service);
     let mut workers = workers(&connections, in_flight, |_| ListCheck::new(&service, &instances));
@@ -44,7 +46,7 @@ pub async fn query(run: &Run, size: usize, in_flight: usize) -> Result<Sample> {
 
 pub async fn get(run: &Run, size: usize, in_flight: usize) -> Result<Sample> {
     let data_id = run.name(0);
-    let connections = run.connect(CONNECTIONS, Module::Config).await?;
+    let connections = run.connect(CONNECTIONS * run.crowd, Module::Config).await?;
     let config = store_config(&connections[0], &data_id, content(size, 0)).await?;
     let call = calls::get_config(&data_id);
     let mut workers = workers(&connections, in_flight, |_| ());
@@ -56,7 +58,7 @@ pub async fn get(run: &Run, size: usize, in_flight: usize) -> Result<Sample> {
 
 /// In a cluster the connections are spread over the nodes, as those of real clients are.
 pub async fn publish(run: &Run, in_flight: usize) -> Result<Sample> {
-    let connections = run.connect(CONNECTIONS.min(in_flight), Module::Config).await?;
+    let connections = run.connect(in_flight.min(CONNECTIONS * run.crowd), Module::Config).await?;
     let mut workers =
         workers(&connections, in_flight, |worker| Turns::new(worker, in_flight, CONFIGS));
     let sample = measure(run, &mut workers, async |(connection, turns)| {
@@ -132,7 +134,7 @@ pub async fn await_config(
     .await
 }
 
-fn workers<S>(
+pub fn workers<S>(
     connections: &[Connection],
     count: usize,
     state: impl Fn(usize) -> S,

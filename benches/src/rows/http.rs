@@ -16,12 +16,17 @@ const CONNECTIONS: usize = 64;
 
 /// Each pass over the services changes the metadata, so no registration is a mere repeat.
 pub async fn register(run: &Run) -> Result<Sample> {
-    let mut workers = workers(run, |worker| Turns::new(worker, CONNECTIONS, SERVICES)).await?;
+    let mut workers =
+        workers(run, |worker| Turns::new(worker, CONNECTIONS * run.crowd, SERVICES)).await?;
     let sample = measure(run, &mut workers, async |(connection, turns)| {
         let (number, revision) = turns.take();
         connection
             .expect(
-                &calls::register(run.node(0), &run.name(number), Instance { number, revision }),
+                &calls::register(
+                    run.node(0),
+                    &run.name(number),
+                    Instance::new(number).revised(revision),
+                ),
                 "ok",
             )
             .await
@@ -30,7 +35,7 @@ pub async fn register(run: &Run) -> Result<Sample> {
     let reader = grpc::Connection::open(run.node(0), Module::Naming).await?;
     let checks = workers.iter().flat_map(|(_, turns)| turns.latest().take(4)).map(
         async |(number, revision)| {
-            await_list(&reader, &run.name(number), &[Instance { number, revision }]).await
+            await_list(&reader, &run.name(number), &[Instance::new(number).revised(revision)]).await
         },
     );
     in_batches("reading back", checks).await?;
@@ -39,7 +44,8 @@ pub async fn register(run: &Run) -> Result<Sample> {
 
 pub async fn beat(run: &Run) -> Result<Sample> {
     let server = run.node(0);
-    let mut workers = workers(run, |worker| Turns::new(worker, CONNECTIONS, SERVICES)).await?;
+    let mut workers =
+        workers(run, |worker| Turns::new(worker, CONNECTIONS * run.crowd, SERVICES)).await?;
     let registrations = workers.iter_mut().map(async |(connection, turns)| {
         while let (key, 0) = turns.take() {
             connection
@@ -83,7 +89,8 @@ pub async fn get(run: &Run) -> Result<Sample> {
 }
 
 pub async fn publish(run: &Run) -> Result<Sample> {
-    let mut workers = workers(run, |worker| Turns::new(worker, CONNECTIONS, CONFIGS)).await?;
+    let mut workers =
+        workers(run, |worker| Turns::new(worker, CONNECTIONS * run.crowd, CONFIGS)).await?;
     let sample = measure(run, &mut workers, async |(connection, turns)| {
         let turn @ (key, _) = turns.take();
         let request =
@@ -95,7 +102,7 @@ pub async fn publish(run: &Run) -> Result<Sample> {
     Ok(sample)
 }
 
-async fn workers<S>(run: &Run, state: impl Fn(usize) -> S) -> Result<Vec<(Connection, S)>> {
+pub async fn workers<S>(run: &Run, state: impl Fn(usize) -> S) -> Result<Vec<(Connection, S)>> {
     let connect = async |worker| Ok((Connection::open(run.node(0)).await?, state(worker)));
-    in_batches("connecting", (0..CONNECTIONS).map(connect)).await
+    in_batches("connecting", (0..CONNECTIONS * run.crowd).map(connect)).await
 }

@@ -1,9 +1,9 @@
 //! The workloads and their targets.
 
-mod closed_loop;
+pub mod closed_loop;
 mod footprint;
-mod grpc;
-mod http;
+pub mod grpc;
+pub mod http;
 mod push;
 
 use std::time::Duration;
@@ -51,18 +51,20 @@ pub struct Run {
     /// Known if the server was started for this run.
     pub start_time: Option<Duration>,
     pub duration: Duration,
+    /// How many times the usual number of connections to load it with.
+    pub crowd: usize,
     /// Keeps runs apart on a server that outlives them.
     pub id: u32,
 }
 
 impl Run {
     /// A service name or data id of this run's own.
-    fn name(&self, number: usize) -> String {
+    pub fn name(&self, number: usize) -> String {
         format!("bench-{:08x}-{number}", self.id)
     }
 
     /// The nodes in turn.
-    fn node(&self, number: usize) -> Address {
+    pub fn node(&self, number: usize) -> Address {
         self.nodes[number % self.nodes.len()]
     }
 
@@ -70,7 +72,7 @@ impl Run {
         (!self.processes.is_empty()).then(|| Usage::of(&self.processes)).transpose()
     }
 
-    async fn connect(&self, count: usize, module: Module) -> Result<Vec<Connection>> {
+    pub async fn connect(&self, count: usize, module: Module) -> Result<Vec<Connection>> {
         in_batches(
             "connecting",
             (0..count).map(|number| Connection::open(self.node(number), module)),

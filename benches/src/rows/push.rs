@@ -9,12 +9,11 @@ use super::grpc::{await_config, await_list, store_config};
 use super::{Figure, Run, Sample};
 use crate::client::check::{self, ConfigCheck, ListCheck};
 use crate::client::data::{Instance, KIB, content};
-use crate::client::grpc::{Connection, Module};
+use crate::client::grpc::{CHANGE_PUSH, Connection, LIST_PUSH, Module};
 use crate::client::grpc_calls as calls;
 use crate::stats::{median, percentile};
 use crate::wait::{PATIENCE, in_batches, spread, within};
 
-const LIST_PUSH: &str = "NotifySubscriberRequest";
 const FEWEST_SAMPLES: usize = 3;
 const MOST_SAMPLES: usize = 10_000;
 
@@ -90,7 +89,7 @@ pub async fn config(run: &Run, count: usize) -> Result<Sample> {
         writer.call(&call).await?;
         let mut last = sent;
         for listener in &mut listeners {
-            let push = listener.next_push("ConfigChangeNotifyRequest").await?;
+            let push = listener.next_push(CHANGE_PUSH).await?;
             check::change_notice(&push.message.json, &data_id)?;
             last = last.max(push.arrived);
         }

@@ -10,25 +10,40 @@ use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, ensure};
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
 use serde_json::Value;
 use tempfile::TempDir;
 use tokio::time::sleep;
 
 use crate::client::check::ConfigCheck;
 use crate::client::grpc::{Connection, Module};
-use crate::client::{Address, GRPC_PORT_OFFSET, data, grpc_calls, http, http_calls};
+use crate::client::{
+    Address, DNS_PORT_OFFSET, GRPC_PORT_OFFSET, data, grpc_calls, http, http_calls, tls,
+};
 use crate::wait::{PATIENCE, eventually};
 use machine::Cores;
 
 /// About one fresh r-nacos in five panics and then stores nothing. That is not what is being measured.
 const PEER_START_ATTEMPTS: usize = 8;
-/// HTTP, gRPC, Nacre's peer port and r-nacos's console.
-const PORT_OFFSETS: [u16; 4] = [0, GRPC_PORT_OFFSET, 1001, 2000];
+/// HTTP, gRPC, Nacre's peer port and r-nacos's console, whose place Nacre's DNS takes.
+const PORT_OFFSETS: [u16; 4] = [0, GRPC_PORT_OFFSET, 1001, DNS_PORT_OFFSET];
 
 /// A server's executable, by its absolute path.
 pub enum Program {
     Nacre(PathBuf),
     RNacos(PathBuf),
+}
+
+/// Where Nacre departs from its default settings.
+#[derive(Clone, Copy, Default)]
+pub struct Setup {
+    pub variables: &'static [(&'static str, &'static str)],
+    /// The server's addresses then carry the administrator's token.
+    pub auth: bool,
+    pub tls: bool,
+    /// On the port that `Address::dns` gives.
+    pub dns: bool,
 }
 
 /// Dropping it kills the nodes and removes their folders.
@@ -42,33 +57,38 @@ impl Server {
     pub async fn start(program: &Program, size: u8, cores: Cores) -> Result<Self> {
         if let Program::RNacos(_) = program {
             for _ in 1..PEER_START_ATTEMPTS {
-                match Self::start_once(program, size, cores).await {
+                match Self::start_with(program, size, cores, Setup::default()).await {
                     Ok(server) => return Ok(server),
                     Err(error) => eprintln!("  starting r-nacos again: {error:#}"),
                 }
             }
         }
-        Self::start_once(program, size, cores).await
+        Self::start_with(program, size, cores, Setup::default()).await
     }
 
-    async fn start_once(program: &Program, size: u8, cores: Cores) -> Result<Self> {
-        let addresses = free_addresses(size)?;
+    pub async fn start_with(
+        program: &Program,
+        size: u8,
+        cores: Cores,
+        setup: Setup,
+    ) -> Result<Self> {
+        let mut addresses = free_addresses(size)?;
+        addresses.iter_mut().for_each(|address| address.tls = setup.tls);
         let started = Instant::now();
         let mut server = Self { nodes: Vec::new(), start_time: Duration::ZERO };
         match program {
             Program::Nacre(path) => {
                 let secret = format!("{:016x}{:016x}{:016x}", random(), random(), random());
                 for &address in &addresses {
-                    server.nodes.push(Node::spawn(
-                        address,
-                        nacre(path, address, &addresses, &secret),
-                        cores,
-                    )?);
+                    let command = nacre(path, address, &addresses, &secret, setup);
+                    server.nodes.push(Node::spawn(address, command, cores)?);
                 }
-                for &address in &addresses {
-                    let ready =
-                        async || http_get(address, "/v1/console/health/readiness").await.map(drop);
-                    server.wait_for("waiting for readiness", eventually(PATIENCE, ready)).await?;
+                for (index, mut address) in addresses.into_iter().enumerate() {
+                    server.wait_until_ready(address).await?;
+                    if setup.auth {
+                        address = log_in(address, "nacos", &secret).await?;
+                        server.nodes[index].address = address;
+                    }
                     server.wait_for("the first write", prove_storing(address)).await?;
                 }
             }
@@ -100,9 +120,33 @@ impl Server {
         self.nodes.iter().map(|node| node.process.id()).collect()
     }
 
+    pub fn data_folders(&self) -> Vec<PathBuf> {
+        self.nodes.iter().map(|node| node.folder.path().join("data")).collect()
+    }
+
     /// Fails, with the cause from its log, if a node has exited or panicked.
     pub fn ensure_sound(&mut self) -> Result<()> {
         self.nodes.iter_mut().try_for_each(Node::ensure_sound)
+    }
+
+    /// Stops each Nacre in turn as an operator would, and starts it again on its folder.
+    pub async fn restart(&mut self, cores: Cores) -> Result<()> {
+        for index in 0..self.nodes.len() {
+            let Node { address, process, command, .. } = &mut self.nodes[index];
+            kill(Pid::from_raw(process.id().try_into()?), Signal::SIGTERM)?;
+            let ended = async || process.try_wait()?.context("the server is still stopping");
+            let status = eventually(PATIENCE, ended).await?;
+            ensure!(status.success(), "the server did not stop cleanly ({status})");
+            *process = cores.spawn_server(command)?;
+            let address = *address;
+            self.wait_until_ready(address).await?;
+        }
+        Ok(())
+    }
+
+    async fn wait_until_ready(&mut self, address: Address) -> Result<()> {
+        let ready = async || http_get(address, "/v1/console/health/readiness").await.map(drop);
+        self.wait_for("waiting for readiness", eventually(PATIENCE, ready)).await
     }
 
     /// Gives up as soon as a node dies.
@@ -127,6 +171,7 @@ impl Server {
 struct Node {
     address: Address,
     process: Child,
+    command: Command,
     /// The working directory, which holds `data` and `log`.
     folder: TempDir,
 }
@@ -135,8 +180,11 @@ impl Node {
     fn spawn(address: Address, mut command: Command, cores: Cores) -> Result<Self> {
         let folder = TempDir::with_prefix("nacre-bench-")?;
         let log = File::create(folder.path().join("log"))?;
+        if address.tls {
+            tls::write_identity(folder.path())?;
+        }
         command.current_dir(&folder).stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log);
-        Ok(Self { address, process: cores.spawn_server(&mut command)?, folder })
+        Ok(Self { address, process: cores.spawn_server(&mut command)?, command, folder })
     }
 
     fn ensure_sound(&mut self) -> Result<()> {
@@ -163,6 +211,10 @@ impl Drop for Node {
     }
 }
 
+pub fn locate(program: &Path) -> Result<PathBuf> {
+    program.canonicalize().with_context(|| format!("cannot find {}", program.display()))
+}
+
 /// Without the caller's variables, so that the server runs on its default settings.
 pub fn plain_command(path: &Path) -> Command {
     let mut command = Command::new(path);
@@ -170,7 +222,13 @@ pub fn plain_command(path: &Path) -> Command {
     command
 }
 
-fn nacre(path: &Path, address: Address, members: &[Address], secret: &str) -> Command {
+fn nacre(
+    path: &Path,
+    address: Address,
+    members: &[Address],
+    secret: &str,
+    setup: Setup,
+) -> Command {
     let mut command = plain_command(path);
     command.args(["serve", "--data-dir", "data"]);
     command.args(["--bind", &address.ip().to_string(), "--port", &address.port().to_string()]);
@@ -178,6 +236,16 @@ fn nacre(path: &Path, address: Address, members: &[Address], secret: &str) -> Co
         let members: Vec<String> = members.iter().map(Address::to_string).collect();
         command.args(["--members", &members.join(",")]).env("NACRE_CLUSTER_SECRET", secret);
     }
+    if setup.auth {
+        command.args(["--auth", "on"]).env("NACRE_ADMIN_PASSWORD", secret);
+    }
+    if setup.tls {
+        command.envs([("NACRE_TLS_CERT", tls::CERTIFICATE_FILE), ("NACRE_TLS_KEY", tls::KEY_FILE)]);
+    }
+    if setup.dns {
+        command.args(["--dns-port", &address.dns().port().to_string()]);
+    }
+    command.envs(setup.variables.iter().copied());
     command
 }
 
@@ -214,6 +282,40 @@ async fn r_nacos_voters(leader: Address, count: usize) -> Result<()> {
 
 pub async fn http_get(address: Address, path: &str) -> Result<Vec<u8>> {
     http::Connection::open(address).await?.call(&http_calls::get(address, path)).await
+}
+
+pub async fn http_submit<const N: usize>(
+    address: Address,
+    method: &str,
+    path: &str,
+    fields: [(&str, &str); N],
+) -> Result<Vec<u8>> {
+    http::Connection::open(address)
+        .await?
+        .call(&http_calls::submit(address, method, path, fields))
+        .await
+}
+
+/// The same address, with the user's token.
+pub async fn log_in(mut address: Address, user: &str, password: &str) -> Result<Address> {
+    address.token = None;
+    let fields = [("username", user), ("password", password)];
+    let ticket: Value =
+        serde_json::from_slice(&http_submit(address, "POST", "/v1/auth/login", fields).await?)?;
+    let token = ticket["accessToken"].as_str().context("the login gave no token")?;
+    address.token = Some(token.to_owned().leak());
+    Ok(address)
+}
+
+/// Waits until the server counts this many instances.
+pub async fn await_instances(address: Address, count: usize) -> Result<()> {
+    eventually(PATIENCE, async || {
+        let census = http_get(address, "/v1/ns/operator/metrics?onlyStatus=false").await?;
+        let counted = &serde_json::from_slice::<Value>(&census)?["instanceCount"];
+        ensure!(*counted == count, "expected {count} instances, but the server counts {counted}");
+        Ok(())
+    })
+    .await
 }
 
 /// Publishes a config and reads it back, until that works.

@@ -3,8 +3,7 @@
 
 use std::cell::{Cell, RefCell};
 use std::fs;
-use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
@@ -17,7 +16,7 @@ use crate::client::check::ConfigCheck;
 use crate::client::data::{KIB, content};
 use crate::client::grpc::Connection;
 use crate::client::grpc_calls::{get_config, publish};
-use crate::server::machine::{Cores, Usage};
+use crate::server::machine::{Cores, Usage, disk_bytes};
 use crate::stats::percentile;
 use crate::wait::within;
 
@@ -201,11 +200,4 @@ async fn for_each(
         Ok(())
     });
     try_join_all(workers).await.map(drop)
-}
-
-fn disk_bytes(path: &Path) -> Result<u64> {
-    if path.is_dir() {
-        return fs::read_dir(path)?.map(|entry| disk_bytes(&entry?.path())).sum();
-    }
-    Ok(path.metadata()?.blocks() * 512)
 }

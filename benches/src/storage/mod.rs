@@ -17,7 +17,7 @@ use tokio::time::sleep;
 use crate::client::Address;
 use crate::client::grpc::{Connection, Module};
 use crate::server::machine::Cores;
-use crate::server::{free_addresses, http_get, plain_command};
+use crate::server::{free_addresses, http_get, locate, plain_command};
 use crate::wait::{eventually, in_batches};
 
 const START_PATIENCE: Duration = Duration::from_secs(300);
@@ -36,7 +36,7 @@ struct Node {
 impl Node {
     fn new(program: &Path, cores: Option<Cores>) -> Result<Self> {
         Ok(Self {
-            program: program.canonicalize().with_context(|| program.display().to_string())?,
+            program: locate(program)?,
             address: free_addresses(1)?[0],
             folder: TempDir::with_prefix("nacre-bench-")?,
             variables: Vec::new(),
