@@ -39,7 +39,7 @@ impl Query {
         let attributes = &head.latest.attributes;
         (self.data_id.matches_anything() || self.data_id.matches(key.name()))
             && (self.group.matches_anything() || self.group.matches(key.group()))
-            && self.app.matches(&attributes.app)
+            && (self.app.matches_anything() || self.app.matches(&attributes.app))
             && (self.kinds.is_empty() || self.kinds.contains(&attributes.kind))
             && (self.tags.is_empty()
                 || attributes.tags().any(|tag| self.tags.iter().any(|wanted| wanted == tag)))
@@ -74,15 +74,22 @@ impl Configs {
             if turn.is_none() {
                 return Ok(paging.cut(admitted).map(found));
             }
+            let admitted: Vec<_> = admitted.collect();
+            let heads = admitted.iter().map(|(_, head)| &***head);
+            let verdicts =
+                state.contents().sift(heads, |text| query.content.matches_bytes(text))?;
             let mut matching = Vec::new();
-            for candidate in admitted {
-                let read = found(candidate).read(state)?;
-                matching.extend(
-                    read.filter(|(_, text)| query.content.matches(text)).map(|(found, _)| found),
-                );
+            for (candidate, verdict) in admitted.into_iter().zip(verdicts) {
+                let matches = match verdict {
+                    Some(matches) => matches,
+                    // Pruned since the view was taken.
+                    None => (found(candidate).read(state)?)
+                        .is_some_and(|(_, text)| query.content.matches(&text)),
+                };
+                matching.extend(matches.then_some(candidate));
             }
             drop(turn);
-            Ok(paging.cut(matching))
+            Ok(paging.cut(matching).map(found))
         })
         .await
     }

@@ -88,16 +88,23 @@ impl Grant {
 }
 
 /// Whether the whole of `text` matches, where `*` stands for any run of characters.
-pub fn matches_pattern(pattern: &str, text: &str) -> bool {
+pub fn matches_pattern(pattern: &str, text: &(impl AsRef<[u8]> + ?Sized)) -> bool {
+    let text = text.as_ref();
     if pattern == "*" {
         return true;
     }
-    let Some((start, pattern)) = pattern.split_once('*') else { return pattern == text };
+    let Some((start, pattern)) = pattern.split_once('*') else { return pattern.as_bytes() == text };
     let (middle, end) = pattern.rsplit_once('*').unwrap_or(("", pattern));
-    let between = text.strip_prefix(start).and_then(|rest| rest.strip_suffix(end));
-    between.is_some_and(|between| {
-        middle.split('*').try_fold(between, |rest, piece| Some(rest.split_once(piece)?.1)).is_some()
-    })
+    let between =
+        text.strip_prefix(start.as_bytes()).and_then(|it| it.strip_suffix(end.as_bytes()));
+    let Some(between) = between else { return false };
+    let left = middle.split('*').try_fold(between, |rest, piece| {
+        // Preparing to look for a piece takes time in proportion to it.
+        let found =
+            (piece.len() <= rest.len()).then(|| memchr::memmem::find(rest, piece.as_bytes()));
+        Some(&rest[found?? + piece.len()..])
+    });
+    left.is_some()
 }
 
 #[cfg(test)]

@@ -42,9 +42,14 @@ impl Pattern {
     }
 
     pub fn matches(&self, text: &str) -> bool {
+        self.matches_bytes(text.as_bytes())
+    }
+
+    /// For text whose UTF-8 need not be checked again.
+    pub fn matches_bytes(&self, text: &[u8]) -> bool {
         match self {
             Self::Anything => true,
-            Self::Exact(only) => only == text,
+            Self::Exact(only) => only.as_bytes() == text,
             Self::Wildcard(pattern) => matches_pattern(pattern, text),
         }
     }

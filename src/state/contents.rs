@@ -77,11 +77,34 @@ impl Contents {
 
     /// The content of any version, past the cache. That of a deletion is the content that was deleted.
     pub fn text(&self, head: &Head, version: &Version) -> Result<Option<String>, Fault> {
-        let number = version.number - u64::from(version.change == ChangeKind::Deleted);
+        let number = number_of_content(version);
         if Self::is_large(version) {
             return self.row(&rows::large_content(head.id, number));
         }
         Ok(self.version_row(head, number)?.and_then(|(_, text)| text))
+    }
+
+    /// For each of `heads`, whether its latest content passes `test`. Reads past the cache, and in the order of the disk.
+    pub fn sift<'a>(
+        &self,
+        heads: impl Iterator<Item = &'a Head>,
+        test: impl Fn(&[u8]) -> bool + Sync,
+    ) -> Result<Vec<Option<bool>>, Fault> {
+        let wanted = heads.enumerate().map(|(place, Head { id, latest, .. })| {
+            let (number, bytes) = (number_of_content(latest), latest.fingerprint.bytes as usize);
+            (Self::is_large(latest), *id, number, bytes, place)
+        });
+        let mut wanted: Vec<_> = wanted.collect();
+        wanted.sort_unstable_by_key(|&(is_large, id, ..)| (is_large, id));
+        let keys =
+            wanted.iter().map(|&(is_large, id, number, ..)| rows::content(id, number, is_large));
+        let by_row = self.tables.freeze()?.sift(&Vec::from_iter(keys), |at, value| {
+            let (.., bytes, _) = wanted[at];
+            test(&value[value.len().saturating_sub(bytes)..])
+        })?;
+        let mut verdicts = vec![None; wanted.len()];
+        wanted.iter().zip(by_row).for_each(|(&(.., place), verdict)| verdicts[place] = verdict);
+        Ok(verdicts)
     }
 
     pub fn version(&self, head: &Head, number: u64) -> Result<Option<Version>, Fault> {
@@ -113,4 +136,9 @@ impl Contents {
     fn row<T: DeserializeOwned>(&self, key: &[u8]) -> Result<Option<T>, Fault> {
         self.tables.get(key)?.map(|value| codec::decode(&value)).transpose()
     }
+}
+
+/// A deletion has none of its own.
+fn number_of_content(version: &Version) -> u64 {
+    version.number - u64::from(version.change == ChangeKind::Deleted)
 }

@@ -47,11 +47,20 @@ pub fn head(key: &ConfigKey) -> Vec<u8> {
 }
 
 pub fn version(config_id: u64, number: u64) -> Vec<u8> {
-    [VERSIONS, &config_id.to_be_bytes(), &number.to_be_bytes()].concat()
+    content(config_id, number, false).into()
 }
 
 pub fn large_content(config_id: u64, number: u64) -> Vec<u8> {
-    [LARGE_CONTENTS, &config_id.to_be_bytes(), &number.to_be_bytes()].concat()
+    content(config_id, number, true).into()
+}
+
+/// The row that holds a content. In either table, the content's bytes are the end of the value.
+pub fn content(config_id: u64, number: u64, is_large: bool) -> [u8; 17] {
+    let mut key = [0; 17];
+    key[..1].copy_from_slice(if is_large { LARGE_CONTENTS } else { VERSIONS });
+    key[1..9].copy_from_slice(&config_id.to_be_bytes());
+    key[9..].copy_from_slice(&number.to_be_bytes());
+    key
 }
 
 pub fn grays(key: &ConfigKey) -> Vec<u8> {

@@ -20,7 +20,7 @@ pub struct Layer {
     pub bytes: usize,
 }
 
-type Change<'a> = (&'a [u8], Option<&'a [u8]>);
+pub(super) type Change<'a> = (&'a [u8], Option<&'a [u8]>);
 
 /// The tables at one position, whatever is committed afterwards.
 #[derive(Clone, Default)]
@@ -138,7 +138,7 @@ impl Frozen {
     }
 
     /// The latest change of each key with a prefix, in key order.
-    fn changes(&self, prefix: &[u8]) -> Vec<Change<'_>> {
+    pub(super) fn changes(&self, prefix: &[u8]) -> Vec<Change<'_>> {
         let newest_first = self.layers.iter().rev().flat_map(|layer| {
             let rows = layer.rows.range::<[u8], _>((Bound::Included(prefix), Bound::Unbounded));
             rows.take_while(|(key, _)| key.starts_with(prefix))
@@ -191,7 +191,7 @@ fn take_before<'a, 'b>(changes: &mut &'a [Change<'b>], page: Option<&Page>) -> &
 }
 
 /// Visits rows with changes applied. Both are in key order.
-fn merge<'a, E>(
+pub(super) fn merge<'a, E>(
     rows: impl Iterator<Item = Row<'a>>,
     changes: &[Change],
     mut visit: impl FnMut(Row) -> Result<(), E>,

@@ -5,6 +5,7 @@ mod checkpoint;
 mod db;
 mod frozen;
 mod home;
+mod sift;
 
 use std::{
     collections::BTreeMap,

@@ -91,6 +91,14 @@ impl Model {
         assert_eq!(applied(tables), self.applied as u64);
         let (mut state, key) = (expected(&self.entries[..self.applied]), random_key(rng));
         assert_eq!(tables.get(&key).unwrap().as_deref(), state.get(&key).map(Vec::as_slice));
+        let mut keys: Vec<_> = (0..rng.usize(..40)).map(|_| random_key(rng)).collect();
+        keys.extend(state.keys().filter(|_| rng.bool()).cloned());
+        keys.sort();
+        keys.dedup();
+        let sifted = tables.freeze().unwrap().sift(&keys, |at, value| state[&keys[at]] == value);
+        assert!(
+            sifted.unwrap().into_iter().eq(keys.iter().map(|key| state.get(key).map(|_| true)))
+        );
         state.retain(|other, _| other.starts_with(&key));
         assert!(scan(&tables.freeze().unwrap(), &key) == state, "wrong rows under {key:?}");
     }

@@ -45,6 +45,36 @@ async fn each_filter_narrows_the_list() {
 }
 
 #[tokio::test]
+async fn a_search_by_content_sees_only_the_present_content() {
+    let mut server = Server::start().await;
+    // Each fills a page of the store, and there are enough pages for several threads.
+    let content =
+        |number: usize, word| format!("{word} {number};{}", "#".repeat(4000 + number * 45));
+    let names = Vec::from_iter((0..300).map(|number| format!("c{number:03}")));
+    let writes = names.iter().enumerate().map(async |(number, name)| {
+        publish_with(&server, name, &content(number, "old"), &[("desc", "described")]).await
+    });
+    futures_util::future::join_all(writes).await;
+    server.restart().await;
+    for number in [7, 299] {
+        publish(&server, &names[number], &content(number, "new")).await;
+    }
+    for (text, total, first) in [
+        ("old", 298, json!("c000")),
+        ("old 0;", 1, json!("c000")),
+        ("old 298;*#", 1, json!("c298")),
+        ("new", 2, json!("c007")),
+        ("old 7;", 0, Value::Null),
+        ("described", 0, Value::Null),
+    ] {
+        let query = [("search", "blur"), ("config_detail", text)];
+        let page = call(&server, "GET", CONFIGS, &query).await.json();
+        let found = (&page["totalCount"], &page["pageItems"][0]["dataId"]);
+        assert_eq!(found, (&json!(total), &first), "{text}");
+    }
+}
+
+#[tokio::test]
 async fn pages_keep_the_totals_past_the_end() {
     let server = Server::start().await;
     for number in 10..33 {
