@@ -274,6 +274,31 @@ flow('a megabyte is edited with only the visible lines painted', async (tab) => 
   assert.ok((await server.content('large.properties')) === `${content}last=1`);
 });
 
+flow('typing in a megabyte changes the right place, and can be undone', async (tab) => {
+  const lines = Array.from({ length: 20_000 }, (_, n) => `route.${n}=http://127.0.0.1/some/rather/long/path/😀/${n}`);
+  await server.publish('typed.properties', lines.join('\r\n'));
+  await tab.go(configPath('typed.properties'));
+  const { keyboard } = tab.page;
+  const [whole, standIn] = [tab.editor.first(), tab.page.locator('.stand-in')];
+  await whole.evaluate((area) => area.setSelectionRange(...Array(2).fill(area.value.indexOf('route.9000='))));
+  await whole.focus();
+  await keyboard.type('oops');
+  await standIn.waitFor();
+  await keyboard.press('Control+z');
+  assert.ok((await whole.inputValue()) === lines.join('\n'));
+  await keyboard.type('a=1\nb=22');
+  for (const key of ['Backspace', 'Enter', 'ArrowDown', 'Tab']) await keyboard.press(key);
+  await tab.see('9004:3', tab.page.locator('.caret'));
+  await tab.see('9004', tab.page.locator('.gutter'));
+  await tab.see('b=2', tab.page.locator('.paint'));
+  await keyboard.press('Control+End');
+  await keyboard.type('!');
+  await tab.press('Review and publish');
+  await tab.conclude('Publish');
+  lines.splice(9000, 2, 'a=1', 'b=2', lines[9000], `  ${lines[9001]}`);
+  assert.ok((await server.content('typed.properties')) === `${lines.join('\r\n')}!`);
+});
+
 flow('language, theme, keys and a narrow window', async (tab) => {
   await tab.go('/ui/configs');
   await tab.see('新建配置');

@@ -22,6 +22,7 @@ const ASSETS: &[(&str, &str, &str)] = assets![
     "actions.js": SCRIPT,
     "live.js": SCRIPT,
     "editor.js": SCRIPT,
+    "stand-in.js": SCRIPT,
     "highlight.js": SCRIPT,
     "line-ends.js": SCRIPT,
     "base.css": STYLES,

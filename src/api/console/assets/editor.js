@@ -4,15 +4,20 @@
 import { post } from './actions.js';
 import { highlight } from './highlight.js';
 import { withOriginalLineEnds, withPlainLineEnds } from './line-ends.js';
+import { StandIn, lineHeight, type } from './stand-in.js';
 
 const CHECK_PAUSE_MS = 500;
 /** Asking where the caret is takes time in proportion to the text, so it waits for a pause in the typing. */
 const CARET_PAUSE_MS = 200;
+/** While a longer line is in view, the area shows its own letters, so that the line is not laid out twice. */
+const LONGEST_PAINTED = 50_000;
+const EDITS = /^(?:.|Enter|Tab|Backspace|Delete|Process)$/u;
+const STAYS_CLOSE = /^(?:Shift|CapsLock|Dead|Arrow.*)$/;
 
 export class Editor {
   /** The content as the server sent it. */
   #source;
-  /** @type {string[]} */
+  /** @type {string[]} Those of `#area`. */
   #lines = [];
   #faultyLine = 0;
   #isDirty = false;
@@ -21,13 +26,15 @@ export class Editor {
   #caretTimer = 0;
   #checks = 0;
   #root;
-  #area;
+  #whole;
+  /** @type {StandIn | undefined} */
+  #standIn;
 
   /** @param {HTMLElement} root */
   constructor(root) {
     const area = /** @type {HTMLTextAreaElement} */ (root.querySelector('textarea'));
     this.#root = root;
-    this.#area = area;
+    this.#whole = area;
     this.form = /** @type {HTMLFormElement} */ (root.closest('form'));
     /** @type {string} */
     const source = JSON.parse(root.dataset.source ?? '""');
@@ -36,8 +43,11 @@ export class Editor {
     area.setSelectionRange(0, 0);
     this.#changed();
 
-    area.addEventListener('scroll', () => this.#paint());
-    area.addEventListener('keydown', (event) => this.#onKey(event));
+    root.addEventListener('scroll', () => this.#paint(), true);
+    root.addEventListener('keydown', (event) => event.target === this.#area && this.#onKey(event));
+    area.addEventListener('focus', () => this.#settle());
+    area.addEventListener('wheel', () => this.#settle(), { passive: true });
+    for (const name of ['pointerdown', 'resize']) window.addEventListener(name, () => this.#settle());
     document.addEventListener('selectionchange', () => {
       clearTimeout(this.#caretTimer);
       this.#caretTimer = setTimeout(() => this.#showCaret(), CARET_PAUSE_MS);
@@ -55,8 +65,21 @@ export class Editor {
     window.addEventListener('beforeunload', (event) => this.#isDirty && event.preventDefault());
   }
 
+  /** The one that takes the keys. */
+  get #area() {
+    return this.#standIn?.area ?? this.#whole;
+  }
+
+  #settle() {
+    const standIn = this.#standIn;
+    if (!standIn) return;
+    this.#standIn = undefined;
+    standIn.leave();
+    this.#read();
+  }
+
   content() {
-    return withOriginalLineEnds(this.#source, this.#area.value);
+    return withOriginalLineEnds(this.#source, (this.#standIn ?? this.#whole).value);
   }
 
   /** The text is safe with the server, so the page may be left. */
@@ -70,6 +93,7 @@ export class Editor {
    * @param {Record<string, string>} fields
    */
   rebase(merged, fields) {
+    this.#settle();
     this.#source = merged;
     for (const [name, value] of Object.entries(fields)) this.#field(name).value = value;
     this.#area.value = withPlainLineEnds(merged);
@@ -83,11 +107,12 @@ export class Editor {
    * @param {number} column
    */
   goTo(line, column) {
+    this.#settle();
     const start = this.#lines.slice(0, line - 1).reduce((sum, text) => sum + text.length + 1, 0);
     const offset = start + [...(this.#lines[line - 1] ?? '')].slice(0, column - 1).join('').length;
     this.#area.setSelectionRange(offset, offset);
     this.#area.focus();
-    this.#area.scrollTop = line * this.#lineHeight() - this.#area.clientHeight / 2;
+    this.#area.scrollTop = line * lineHeight(this.#area) - this.#area.clientHeight / 2;
   }
 
   /** @param {string} name */
@@ -100,13 +125,13 @@ export class Editor {
     return /** @type {HTMLElement} */ (this.#root.querySelector(selector));
   }
 
-  #lineHeight() {
-    return parseFloat(getComputedStyle(this.#area).lineHeight);
+  #read() {
+    this.#lines = this.#area.value.split('\n');
+    this.#paint();
   }
 
   #changed() {
-    this.#lines = this.#area.value.split('\n');
-    this.#paint();
+    this.#read();
     clearTimeout(this.#checkTimer);
     this.#checks += 1;
     this.#checkTimer = setTimeout(() => this.#check(), CHECK_PAUSE_MS);
@@ -127,9 +152,11 @@ export class Editor {
 
   #paint() {
     const { scrollTop, scrollLeft, clientHeight } = this.#area;
-    const height = this.#lineHeight();
+    const height = lineHeight(this.#area);
     const first = Math.max(0, Math.floor(scrollTop / height) - 1);
     const inView = this.#lines.slice(first, first + Math.ceil(clientHeight / height) + 2);
+    const firstNumber = (this.#standIn?.skipped.lines ?? 0) + first + 1;
+    const isPlain = this.#root.classList.toggle('unpainted', inView.some((text) => text.length > LONGEST_PAINTED));
     const format = this.#field('type').value || (this.#field('dataId')?.value.split('.').pop() ?? '');
     /**
      * @param {number} index
@@ -137,13 +164,13 @@ export class Editor {
      */
     const row = (index, parts) => {
       const line = document.createElement('div');
-      line.classList.toggle('faulty', first + index + 1 === this.#faultyLine);
+      line.classList.toggle('faulty', firstNumber + index === this.#faultyLine);
       line.append(...parts);
       return line;
     };
     const [paint, gutter] = [this.#part('.paint'), this.#part('.gutter pre')];
-    paint.replaceChildren(...inView.map((text, index) => row(index, highlight(format, text))));
-    gutter.replaceChildren(...inView.map((_, index) => row(index, [String(first + index + 1)])));
+    paint.replaceChildren(...inView.map((text, index) => row(index, isPlain ? [] : highlight(format, text))));
+    gutter.replaceChildren(...inView.map((_, index) => row(index, [String(firstNumber + index)])));
     paint.style.translate = `${-scrollLeft}px ${first * height - scrollTop}px`;
     gutter.style.translate = `0 ${first * height - scrollTop}px`;
   }
@@ -151,23 +178,33 @@ export class Editor {
   #showCaret() {
     let [line, rest] = [0, this.#area.selectionStart];
     while (line < this.#lines.length - 1 && rest > this.#lines[line].length) rest -= this.#lines[line++].length + 1;
-    this.#part('.caret').textContent = `${line + 1}:${rest + 1}`;
+    const { lines, columns } = this.#standIn?.skipped ?? { lines: 0, columns: 0 };
+    this.#part('.caret').textContent = `${lines + line + 1}:${(line === 0 ? columns : 0) + rest + 1}`;
   }
 
   /** @param {KeyboardEvent} event */
   #onKey(event) {
     const tabLeaves = this.#tabLeaves;
     if (event.key !== 'Shift') this.#tabLeaves = event.key === 'Escape';
-    if (this.#area.readOnly || event.isComposing || event.ctrlKey || event.metaKey || event.altKey) return;
+    if (this.#area.readOnly || event.isComposing) return;
+    // The key then acts on the area that has the focus.
+    const isChord = event.ctrlKey || event.metaKey || event.altKey;
+    const edits = !isChord && EDITS.test(event.key) && !(event.key === 'Tab' && tabLeaves);
+    if (isChord || !(edits || STAYS_CLOSE.test(event.key)) || this.#standIn?.isNearEdge) this.#settle();
+    if (!edits) return;
+    if (!this.#standIn && StandIn.suits(this.#whole)) {
+      this.#standIn = new StandIn(this.#whole);
+      this.#read();
+    }
     if (event.key === 'Enter') this.#breakLine();
-    else if (event.key === 'Tab' && !tabLeaves) this.#indent(event.shiftKey);
+    else if (event.key === 'Tab') this.#indent(event.shiftKey);
     else return;
     event.preventDefault();
   }
 
   /** That of the first indented line. */
   #unit() {
-    return /^(?:\t| {2,4})/m.exec(this.#area.value)?.[0] ?? '  ';
+    return /^(?:\t| {2,4})/m.exec(this.#whole.value)?.[0] ?? '  ';
   }
 
   #lineStart() {
@@ -175,25 +212,17 @@ export class Editor {
     return selectionStart === 0 ? 0 : value.lastIndexOf('\n', selectionStart - 1) + 1;
   }
 
-  /**
-   * The only way to change a text area that its undo knows of.
-   * @param {string} text
-   */
-  #type(text) {
-    document.execCommand('insertText', false, text);
-  }
-
   #breakLine() {
     const before = this.#area.value.slice(this.#lineStart(), this.#area.selectionStart);
     const opensBlock = /[:{[]$/.test(before.trimEnd());
-    this.#type(`\n${/^[ \t]*/.exec(before)?.[0]}${opensBlock ? this.#unit() : ''}`);
+    type(`\n${/^[ \t]*/.exec(before)?.[0]}${opensBlock ? this.#unit() : ''}`);
   }
 
   /** @param {boolean} isOutward */
   #indent(isOutward) {
     const { value, selectionStart, selectionEnd } = this.#area;
     const [unit, start] = [this.#unit(), this.#lineStart()];
-    if (selectionStart === selectionEnd && !isOutward) return this.#type(unit);
+    if (selectionStart === selectionEnd && !isOutward) return void type(unit);
     const lineEnd = value.indexOf('\n', Math.max(selectionStart, selectionEnd - 1));
     const end = lineEnd < 0 ? value.length : lineEnd;
     const lines = value.slice(start, end);
@@ -202,7 +231,7 @@ export class Editor {
       : lines.replace(/^(?=.)/gm, unit);
     if (moved === lines) return;
     this.#area.setSelectionRange(start, end);
-    this.#type(moved);
+    type(moved);
     const caret = Math.max(start, selectionStart + moved.length - lines.length);
     if (selectionStart === selectionEnd) this.#area.setSelectionRange(caret, caret);
     else this.#area.setSelectionRange(start, start + moved.length);
