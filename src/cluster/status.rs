@@ -82,7 +82,6 @@ impl Status {
 
 impl Member {
     fn problem(&self) -> Option<String> {
-        let at = self.address.as_ref().map_or_else(String::new, |address| format!(" at {address}"));
         let what = match self.lag {
             _ if self.state != Liveness::Up => format!("is {}", self.state),
             _ if self.short_of_space => "is short of disk space, and takes no writes".to_owned(),
@@ -91,7 +90,11 @@ impl Member {
             _ if !self.serving => "is not ready for clients yet".to_owned(),
             _ => return None,
         };
-        Some(format!("node {}{at} {what}", name_of(self.id)))
+        let name = name_of(self.id);
+        Some(match &self.address {
+            Some(address) => format!("node {name} at {address} {what}"),
+            None => format!("node {name} {what}"),
+        })
     }
 }
 

@@ -129,7 +129,10 @@ pub struct Totals {
 }
 
 pub fn totals() -> Totals {
-    let http = HTTP_REQUESTS.used().into_iter().map(|(_, series)| series);
+    // An open console polls, and would mostly chart itself.
+    let is_console = |route| matches!(route, "" | "/index.html" | "/ui/*");
+    let http = HTTP_REQUESTS.used().into_iter();
+    let http = http.filter(|((_, route), _)| !is_console(*route)).map(|(_, series)| series);
     let sdk = SDK_REQUESTS.used().into_iter().map(|(_, series)| series);
     let (config, service) = (CONFIG_PUSHES.acked.total(), SERVICE_PUSHES.acked.total());
     Totals {

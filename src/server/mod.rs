@@ -114,7 +114,8 @@ async fn load(
     let udp = UdpPush::bind(settings.bind).await?;
     let locks = Locks::new(state.clone(), cluster.clone());
     let watches = Watches::new(state.clone(), &naming, limits);
-    let backups = Backups::new(store.clone(), state.clone(), cluster.clone(), limits);
+    let backups =
+        Backups::new(store.clone(), state.clone(), cluster.clone(), limits, &settings.data_dir);
     Ok((
         store,
         state,

@@ -29,7 +29,7 @@ pub fn start(app: &Arc<App>, tasks: &TaskTracker, settings: &Settings) {
     );
     let period = settings.scrub_period;
     let scrub = move |app: &App| app.backups.scrub(&app.stopping).map(|()| period);
-    spawn("the scrub", period, |_| true, Arc::new(scrub));
+    spawn("the scrub", app.backups.time_until_scrub(period), |_| true, Arc::new(scrub));
     if let Some(schedule) = settings.backup_schedule() {
         spawn(
             "a scheduled backup",

@@ -25,11 +25,11 @@ impl Damage {
 
 impl fmt::Display for Damage {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} is damaged", self.path.display())?;
-        if let Some(offset) = self.offset {
-            write!(f, " at offset {offset}")?;
+        let (path, what) = (self.path.display(), &self.what);
+        match self.offset {
+            Some(offset) => write!(f, "{path} is damaged at offset {offset}: {what}"),
+            None => write!(f, "{path} is damaged: {what}"),
         }
-        write!(f, ": {}", self.what)
     }
 }
 

@@ -310,6 +310,7 @@ flow('language, theme, keys and a narrow window', async (tab) => {
     assert.equal(await tab.page.title(), `${title} · Nacre`);
     assert.equal(await tab.page.evaluate(() => document.documentElement.scrollWidth), 390, title);
   }
+  assert.ok(await tab.page.locator('.table').evaluate((table) => table.scrollWidth <= table.clientWidth));
   await tab.page.keyboard.press('/');
   assert.equal(await tab.page.evaluate(() => document.activeElement.name), 'target');
 }, { locale: 'zh-CN', viewport: { width: 390, height: 800 } });

@@ -15,7 +15,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use nacre_storage::{Frozen, Store, archive};
-use parking_lot::Mutex;
 use serde::Serialize;
 use tokio::runtime::Handle;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
@@ -25,6 +24,7 @@ pub use report::{Report, Upkeep};
 pub use restore::Restore;
 pub use schedule::Schedule;
 
+use self::report::Diary;
 use crate::access::{self, Caller, Resource};
 use crate::cluster::{Cluster, raft};
 use crate::model::{Error, Limits, Result, wall_ms};
@@ -32,7 +32,6 @@ use crate::state::{Census, Fault, State};
 
 /// Each holds a thread, and perhaps a copy of the data on disk.
 const MOST_JOBS: usize = 4;
-const MOST_BYTES_IN_MEMORY: u64 = 256 << 20;
 /// Clocks differ a little, but a time further ahead than this is a mistake, such as a wrong zone.
 const CLOCK_TOLERANCE_MS: u64 = 5000;
 
@@ -43,7 +42,7 @@ pub struct Backups {
     cluster: Arc<Cluster>,
     limits: Limits,
     jobs: Arc<Semaphore>,
-    upkeep: Mutex<Upkeep>,
+    upkeep: Diary,
 }
 
 /// The right to run one backup or restore, which only an administrator gets.
@@ -53,14 +52,20 @@ pub struct Job {
 }
 
 impl Backups {
-    pub fn new(store: Store, state: Arc<State>, cluster: Arc<Cluster>, limits: Limits) -> Self {
+    pub fn new(
+        store: Store,
+        state: Arc<State>,
+        cluster: Arc<Cluster>,
+        limits: Limits,
+        data_dir: &Path,
+    ) -> Self {
         Self {
             store,
             state,
             cluster,
             limits,
             jobs: Arc::new(Semaphore::new(MOST_JOBS)),
-            upkeep: Mutex::default(),
+            upkeep: Diary::open(data_dir),
         }
     }
 
@@ -81,20 +86,8 @@ impl Backups {
                 self.store.rewind(time_ms, |replay| raft::replay(replay, drop)).map_err(refusal)?
             }
         };
-        self.upkeep.lock().requested_backup_ms = Some(wall_ms());
+        self.upkeep.note(|upkeep| upkeep.requested_backup_ms = Some(wall_ms()));
         Ok(Cut { rows, may_lag })
-    }
-
-    /// A whole backup file, for a caller that cannot stream it, and whether it may lag. Blocks.
-    pub fn in_memory(&self, job: &Job, at: Option<Moment>) -> Result<(Vec<u8>, bool)> {
-        let (cut, mut file) = (self.cut(job, at)?, Vec::new());
-        if cut.rows.packed_bytes() > MOST_BYTES_IN_MEMORY {
-            return Err(Error::Overloaded(format!(
-                "the backup is larger than the limit of {MOST_BYTES_IN_MEMORY} bytes for a download; use `nacre backup`"
-            )));
-        }
-        cut.rows.write_archive(&mut file, Path::new("the backup"))?;
-        Ok((file, cut.may_lag))
     }
 }
 

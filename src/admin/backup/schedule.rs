@@ -33,8 +33,8 @@ impl Backups {
         // One from the future, after the clock was set back, must neither stop backups nor count as
         // the newest.
         taken.retain(|(time, _)| *time <= now);
-        self.upkeep.lock().scheduled_backup_ms =
-            taken.last().map(|(time, _)| time.as_millisecond() as u64);
+        let last_ms = taken.last().map(|(time, _)| time.as_millisecond() as u64);
+        self.upkeep.note(|upkeep| upkeep.scheduled_backup_ms = last_ms);
         let age = taken
             .last()
             .map_or(Duration::MAX, |(time, _)| now.duration_since(*time).unsigned_abs());

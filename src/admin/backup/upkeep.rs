@@ -41,6 +41,13 @@ impl Backups {
         Ok(())
     }
 
+    /// Counts from the last scrub, so that restarts do not put the next one off for ever.
+    pub fn time_until_scrub(&self, period: Duration) -> Duration {
+        let age_ms =
+            self.upkeep.read().scrubbed_ms.map_or(0, |last| wall_ms().saturating_sub(last));
+        period.saturating_sub(Duration::from_millis(age_ms))
+    }
+
     /// Reads everything once, slowly. What it finds is mended by `keep_up`.
     pub fn scrub(&self, stopping: &CancellationToken) -> io::Result<()> {
         let mut owed = Duration::ZERO;
@@ -51,9 +58,9 @@ impl Backups {
             }
             !stopping.is_cancelled()
         })?;
-        {
-            let mut upkeep = self.upkeep.lock();
-            (upkeep.scrubbed_ms, upkeep.damage_found) = (Some(wall_ms()), found.len());
+        if !stopping.is_cancelled() {
+            self.upkeep
+                .note(|it| (it.scrubbed_ms, it.damage_found) = (Some(wall_ms()), found.len()));
         }
         metrics::DAMAGE_FOUND.add(found.len() as u64);
         for damage in found {

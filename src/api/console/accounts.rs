@@ -49,7 +49,9 @@ pub async fn users(v: &Visit<'_>) -> Result<Reply> {
                 td.actions {
                     (action(to("/role/bind"), v.t("Add role", "添加角色")))
                     (action(to("/user/password"), v.t("Set password", "设置密码")))
-                    (dangerous_action(to("/user/delete"), v.t("Delete", "删除")))
+                    @if !bindings.iter().any(|it| it.0 == Name::ADMIN_ROLE && it.1 == *user) {
+                        (dangerous_action(to("/user/delete"), v.t("Delete", "删除")))
+                    }
                 }
             }
         }

@@ -43,7 +43,7 @@ pub async fn page(v: &Visit<'_>) -> Result<Reply> {
                         td { (author(&record.author)) }
                         td { code { (record.action) } }
                         td.prose { @for part in record.target.split_inclusive('/') { (part) wbr; } }
-                        td.prose.muted { (record.detail) }
+                        td.prose.muted { (v.language.note(&record.detail)) }
                     }
                 }
             }))

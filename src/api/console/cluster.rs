@@ -7,7 +7,8 @@ use crate::cluster::{Liveness, Member, Role, name_of};
 pub fn health(v: &Visit) -> Result<Markup> {
     let cluster = admin::cluster::status(&v.app.cluster, &v.caller)?;
     let storage = v.app.backups.report(&v.caller)?;
-    let (nodes, mut problems) = (cluster.members.len(), cluster.problems);
+    let nodes = cluster.members.len();
+    let mut problems = Vec::from_iter(cluster.problems.iter().map(|it| v.language.reason(it)));
     if storage.is_short_of_space() {
         let problem = v.t(
             "This node's disk is nearly full, so it refuses writes.",
@@ -80,7 +81,7 @@ pub async fn page(v: &Visit<'_>) -> Result<Reply> {
                 }
             }
         }))
-        p.hint { @match &cluster.lookup {
+        p.hint { @match cluster.lookup.as_deref().map(|it| v.language.reason(it)) {
             Some(lookup) => { (say!(v, "Addresses come from {lookup}.", "节点地址来源：{lookup}。")) }
             None => { (v.t(
                 "This node runs alone. It can grow into a cluster with its data: start it and its peers with --members.",

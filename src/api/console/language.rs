@@ -1,6 +1,7 @@
 //! English and Chinese.
 
-use crate::model::{Error, Subject};
+use super::reasons;
+use crate::model::Error;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Language {
@@ -34,36 +35,31 @@ impl Language {
         if self == Self::English { english } else { chinese }
     }
 
-    /// The operations give their reasons in English. Chinese gets the kind of error, then the reason.
-    pub fn explain(self, error: &Error) -> String {
-        if self == Self::English {
-            return error.to_string();
-        }
-        match error {
-            Error::Missing(field) => format!("请填写“{field}”"),
-            Error::Invalid { field, reason } => format!("“{field}”不合法：{reason}"),
-            Error::NotFound(subject, name) => format!("{} {name} 不存在", in_chinese(*subject)),
-            Error::Exists(subject, name) => format!("{} {name} 已存在", in_chinese(*subject)),
-            Error::NotEmpty(subject, name) => format!("{} {name} 不为空", in_chinese(*subject)),
-            Error::Stale | Error::Conflict(_) => format!("与他人的修改冲突：{error}"),
-            Error::Denied(_) => format!("没有权限：{error}"),
-            Error::Overloaded(_) => format!("已达到上限：{error}"),
-            Error::Unavailable(_) => format!("暂时不可用，请稍后重试：{error}"),
-            Error::Unsupported(what) => format!("不支持：{what}"),
-            Error::Internal(_) => format!("服务器内部错误：{error}"),
+    /// For a text that an operation has put in English.
+    pub fn reason(self, english: &str) -> String {
+        match self {
+            Self::English => english.to_owned(),
+            Self::Chinese => reasons::in_chinese(english),
         }
     }
-}
 
-fn in_chinese(subject: Subject) -> &'static str {
-    match subject {
-        Subject::Config => "配置",
-        Subject::Version => "版本",
-        Subject::Namespace => "命名空间",
-        Subject::Service => "服务",
-        Subject::Cluster => "集群",
-        Subject::Instance => "实例",
-        Subject::User => "用户",
-        Subject::Client => "客户端",
+    pub fn note(self, note: &str) -> String {
+        let translated = (self == Self::Chinese).then(|| reasons::note_in_chinese(note));
+        translated.flatten().unwrap_or_else(|| note.to_owned())
+    }
+
+    pub fn explain(self, error: &Error) -> String {
+        match (self, error) {
+            (Self::Chinese, Error::Internal(cause)) => format!("服务器内部错误：{cause}"),
+            (Self::Chinese, Error::NotFound(subject, name)) => {
+                // The name of a version or an instance ends with what it belongs to.
+                let subject = self.reason(&subject.to_string());
+                match name.split_once(" of ") {
+                    Some((name, owner)) => format!("{owner} 的{subject} {name} 不存在"),
+                    None => format!("{subject} {name} 不存在"),
+                }
+            }
+            _ => self.reason(&error.to_string()),
+        }
     }
 }

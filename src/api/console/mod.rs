@@ -14,10 +14,12 @@ mod language;
 mod layout;
 mod namespaces;
 mod overview;
+mod reasons;
 mod reply;
 mod services;
 mod session;
 mod storage;
+mod streams;
 mod visit;
 mod widgets;
 
@@ -126,6 +128,11 @@ pub static ROUTES: &[Route] = routes![
     POST "/storage/backup" => storage::backup,
     POST "/storage/restore" => storage::restore,
 ];
+
+/// Whether a request's body is left for its handler to read, once it knows who is sending.
+pub(super) fn is_upload(path: &str) -> bool {
+    path.strip_prefix(ROOT) == Some("/storage/restore")
+}
 
 /// Takes `/nacos/`, all below `/nacos/ui/`, and all outside `/nacos`.
 pub(super) async fn answer(app: &Arc<App>, call: &Call) -> Result<Response> {

@@ -62,7 +62,7 @@ pub async fn page(v: &Visit<'_>) -> Result<Reply> {
         }
         div.charts {
             (chart(v, v.t("Requests", "请求"), v.t("/s", "次/秒"), &samples, |it| Some(it.requests_a_second)))
-            (chart(v, v.t("Connections", "连接数"), "", &samples, |it| Some(it.connections as f64)))
+            (chart(v, v.t("Connections, HTTP too", "连接数（含 HTTP）"), "", &samples, |it| Some(it.connections as f64)))
             (chart(v, v.t("Push latency", "推送延迟"), "ms", &samples, |it| it.push_ms))
         }
         @if !changes.is_empty() {
@@ -75,7 +75,7 @@ pub async fn page(v: &Visit<'_>) -> Result<Reply> {
                             " " small { (key.namespace()) " / " (key.group()) }
                         }
                         td { (configs::change(v, version.change)) }
-                        td.prose { (version.note) }
+                        td.prose { (v.language.note(&version.note)) }
                         td { (author(&version.author)) }
                         td { (time(version.time_ms)) }
                     }

@@ -1,5 +1,9 @@
 //! What a handler answers, and the headers that go with all of it.
 
+use std::io;
+
+use bytes::Bytes;
+use futures_util::stream::{BoxStream, Stream, StreamExt};
 use http::header::{
     CACHE_CONTROL, CONTENT_DISPOSITION, CONTENT_SECURITY_POLICY, LOCATION, REFERRER_POLICY,
     SET_COOKIE,
@@ -32,7 +36,7 @@ pub enum Reply {
     },
     File {
         name: String,
-        bytes: Vec<u8>,
+        pieces: BoxStream<'static, io::Result<Bytes>>,
     },
     Redirect(String),
     /// A refusal in the console's own words.
@@ -54,9 +58,14 @@ impl Reply {
     }
 
     /// The time goes between the name's `stem` and its `extension`.
-    pub fn file(stem: &str, time_ms: u64, extension: &str, bytes: Vec<u8>) -> Result<Self> {
+    pub fn file(
+        stem: &str,
+        time_ms: u64,
+        extension: &str,
+        pieces: impl Stream<Item = io::Result<Bytes>> + Send + 'static,
+    ) -> Result<Self> {
         let time = timestamp(time_ms).strftime("%Y%m%dT%H%M%SZ");
-        Ok(Self::File { name: format!("{stem}-{time}.{extension}"), bytes })
+        Ok(Self::File { name: format!("{stem}-{time}.{extension}"), pieces: pieces.boxed() })
     }
 
     pub fn into_response(self, v: &Visit) -> Result<Response> {
@@ -68,8 +77,8 @@ impl Reply {
             Self::Cookie { cookie, to } => {
                 with(SET_COOKIE, &cookie, reply::json(&json!({ "reload": true, "to": to })))?
             }
-            Self::File { name, bytes } => {
-                let file = reply::bytes("application/octet-stream", bytes);
+            Self::File { name, pieces } => {
+                let file = reply::stream("application/octet-stream", pieces);
                 with(CONTENT_DISPOSITION, &format!("attachment;filename={name}"), file)?
             }
             Self::Redirect(to) => redirect(&to)?,

@@ -1,9 +1,13 @@
 //! This node's store, and backup and restore.
 
+use std::io;
+use std::path::Path;
+
 use tokio::runtime::Handle;
 
 use super::off_thread;
 use super::prelude::*;
+use super::streams::{Upload, download};
 use crate::admin::backup::{Action as Change, Moment, Scope};
 use crate::model::{Md5, Namespace, wall_ms};
 
@@ -20,7 +24,7 @@ pub async fn page(v: &Visit<'_>) -> Result<Reply> {
     let when = |time_ms: Option<u64>, otherwise: &str| {
         time_ms.map_or_else(|| html! { span.muted { (otherwise) } }, time)
     };
-    let not_yet = v.t("None since this node started", "本节点启动以来尚无");
+    let not_yet = v.t("None yet", "尚无");
     let namespaces = v.app.namespaces.list(&v.caller, &v.app.naming);
     let body = html! {
         @if report.is_short_of_space() {
@@ -39,7 +43,7 @@ pub async fn page(v: &Visit<'_>) -> Result<Reply> {
                 }
             }
             dt { (v.t("Last snapshot", "上次快照")) }
-            dd { (when(usage.snapshot_time_ms.filter(|&ms| ms > 0), v.t("None yet", "尚无"))) }
+            dd { (when(usage.snapshot_time_ms.filter(|&ms| ms > 0), not_yet)) }
             dt { (v.t("Last scheduled backup", "上次定时备份")) }
             dd { (when(upkeep.scheduled_backup_ms, v.t("None. The setting backup_dir turns them on", "尚无。设置 backup_dir 即可开启"))) }
             dt { (v.t("Last backup asked for", "上次手动备份")) }
@@ -52,7 +56,7 @@ pub async fn page(v: &Visit<'_>) -> Result<Reply> {
                     "One consistent file with configs, history, services and users. Keep it as secret as the data.",
                     "一个包含配置、历史、服务和用户的一致性文件，请像对待数据本身一样妥善保管。",
                 )) }
-                (field(v.t("As it was at (empty for now)", "备份时间点（留空表示当前）"), html! {
+                (field(v.t("As it was at (leave empty for the present)", "备份时间点（留空表示当前）"), html! {
                     input type="datetime-local" name="at" step="1";
                 }))
                 (error_slot())
@@ -86,10 +90,14 @@ pub async fn backup(v: &Visit<'_>) -> Result<Reply> {
     let at = (!at.is_empty()).then(|| at.parse::<Moment>()).transpose();
     let at = at.map_err(|reason| Error::invalid("at", reason))?;
     let time_ms = at.map_or(Ok(wall_ms()), |at| at.time_ms(wall_ms()))?;
-    let (bytes, may_lag) = off_thread(move || app.backups.in_memory(&job, at)).await??;
+    let (cut, job) = off_thread(move || app.backups.cut(&job, at).map(|cut| (cut, job))).await??;
     // The warning stays with the file, which is where it is needed.
-    let stem = if may_lag { "nacre-may-lack-newest-writes" } else { "nacre" };
-    Reply::file(stem, time_ms, "backup", bytes)
+    let stem = if cut.may_lag { "nacre-may-lack-newest-writes" } else { "nacre" };
+    let pieces = download(v, move |out| {
+        let _running = job;
+        Ok(cut.rows.write_archive(out, Path::new("the backup")).map(drop)?)
+    });
+    Reply::file(stem, time_ms, "backup", pieces)
 }
 
 enum Restored {
@@ -109,11 +117,16 @@ pub async fn restore(v: &Visit<'_>) -> Result<Reply> {
     let only = v.text("only")?;
     let namespace = (!only.is_empty()).then(|| Namespace::new(&only)).transpose()?;
     let scope = Scope { namespace, prune: v.flag("prune")? };
-    let (file, approved, runtime) =
-        (v.call.body.clone(), v.text("plan")?.into_owned(), Handle::current());
+    let (mut file, approved, runtime) =
+        (Upload::of(v)?, v.text("plan")?.into_owned(), Handle::current());
     // On a thread of its own, so that closing the tab does not stop it halfway.
     let outcome = off_thread(move || {
-        let mut restore = app.backups.plan_restore(job, &file[..], file.len() as u64, scope)?;
+        let bytes = file.bytes;
+        let mut restore =
+            app.backups.plan_restore(job, &mut file, bytes, scope).inspect_err(|_| {
+                // A browser that is still sending reads no answer. If this fails too, it has gone.
+                _ = io::copy(&mut file, &mut io::sink());
+            })?;
         let described = restore.differences().iter().map(|it| (it.action, it.subject()));
         let differences: Vec<_> =
             described.map(|(action, (kind, name))| (action, kind, name)).collect();
@@ -141,16 +154,6 @@ fn show(v: &Visit, Preview { differences, kept, digest }: Preview) -> Result<Rep
         Change::Change => ("warn", v.t("Change", "修改")),
         Change::Delete => ("bad", v.t("Delete", "删除")),
     };
-    let in_words = |kind: &'static str| match kind {
-        "config" => v.t(kind, "配置"),
-        "gray version" => v.t(kind, "灰度版本"),
-        "namespace" => v.t(kind, "命名空间"),
-        "service" => v.t(kind, "服务"),
-        "instance" => v.t(kind, "实例"),
-        "instance settings" => v.t(kind, "实例设置"),
-        "switch" => v.t(kind, "开关"),
-        _ => kind,
-    };
     let body = html! {
         (hidden("plan", digest))
         @if v.is_confirmed()? {
@@ -168,7 +171,7 @@ fn show(v: &Visit, Preview { differences, kept, digest }: Preview) -> Result<Rep
             (table(v, &[v.t("Name", "名称"), v.t("Kind", "类型"), v.t("Action", "操作")], html! {
                 @for (change, kind, name) in differences.iter().take(MOST_PREVIEWED) {
                     @let (tone, word) = word(*change);
-                    tr { td.prose { (name) } td { (in_words(kind)) } td { (badge(tone, word)) } }
+                    tr { td.prose { (name) } td { (v.language.reason(kind)) } td { (badge(tone, word)) } }
                 }
             }))
             (unlisted(v, differences.len()))

@@ -1,22 +1,39 @@
 //! Responses, and how each generation of the API reports an error.
 
+use std::io;
+
 use bytes::Bytes;
+use futures_util::{Stream, TryStreamExt};
 use http::header::{CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS};
 use http::{HeaderValue, Method, StatusCode};
-use http_body_util::Full;
+use http_body::Frame;
+use http_body_util::combinators::UnsyncBoxBody;
+use http_body_util::{BodyExt, Either, Full, StreamBody};
 use serde::Serialize;
 use serde_json::json;
 
 use crate::api::json::Json;
 use crate::model::{Error, Page, Paging, Subject};
 
-pub type Response = http::Response<Full<Bytes>>;
+type Body = Either<Full<Bytes>, UnsyncBoxBody<Bytes, io::Error>>;
+pub type Response = http::Response<Body>;
 
 pub const TEXT: &str = "text/plain;charset=UTF-8";
 pub const JSON: &str = "application/json;charset=UTF-8";
 
 pub fn bytes(media_type: &'static str, body: impl Into<Bytes>) -> Response {
-    let mut response = Response::new(Full::new(body.into()));
+    of_type(media_type, Either::Left(Full::new(body.into())))
+}
+
+pub fn stream(
+    media_type: &'static str,
+    pieces: impl Stream<Item = io::Result<Bytes>> + Send + 'static,
+) -> Response {
+    of_type(media_type, Either::Right(StreamBody::new(pieces.map_ok(Frame::data)).boxed_unsync()))
+}
+
+fn of_type(media_type: &'static str, body: Body) -> Response {
+    let mut response = Response::new(body);
     response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(media_type));
     // Users' text must never be taken for a page.
     response.headers_mut().insert(X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));

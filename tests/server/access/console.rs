@@ -223,3 +223,49 @@ async fn every_node_shows_the_whole_cluster() {
         }
     }
 }
+
+fn console_post(path: &str) -> Request {
+    Request::new("POST", &format!("/ui{path}")).header("x-nacre-console", "1")
+}
+
+#[tokio::test]
+async fn a_backup_larger_than_any_request_goes_down_and_up() {
+    let mut server = Server::start_with(&[("NACRE_MAX_CONFIG_SIZE", "64KiB")]).await;
+    let anyone = User { server: &server, token: String::new() };
+    let mut rng = fastrand::Rng::with_seed(1);
+    for number in 0..40 {
+        let content = String::from_iter((0..60_000).map(|_| rng.alphanumeric()));
+        let name = number.to_string();
+        anyone.ok("POST", CONFIGS, &[&config(&name)[..], &[("content", &*content)]].concat()).await;
+    }
+    let file = console_post("/storage/backup").send(&server).await.body;
+    anyone.ok("DELETE", CONFIGS, &config("17")).await;
+    let upload = async |path: &str, file: &[u8]| {
+        let request = console_post(path).header("accept-language", "zh");
+        request.body("application/octet-stream", file.to_vec()).send(&server).await
+    };
+    let limit = nacre::model::Limits { config_bytes: 64 << 10, ..Default::default() };
+    assert!(file.len() > limit.request_bytes());
+
+    let refusal = upload("/storage/restore", &file[1..]).await.json();
+    assert!(refusal["error"].as_str().unwrap().starts_with("“文件”无法恢复：备份"), "{refusal}");
+    let preview = upload("/storage/restore", &file).await.json();
+    let (_, plan) = preview["dialog"].as_str().unwrap().split_once(r#""plan" value=""#).unwrap();
+    let done = upload(&format!("/storage/restore?plan={}", &plan[..32]), &file).await.json();
+    assert_eq!(done["notice"], "恢复完成，共 1 项变更。");
+    anyone.ok("GET", CONFIGS, &config("17")).await;
+
+    server.variables.push(("NACRE_SCRUB_PERIOD".into(), "1s".into()));
+    let time_of = async |server: &Server, label: &str| {
+        let page = Request::new("GET", "/ui/storage").send(server).await;
+        page.text().split_once(&format!("{label}</dt><dd><time")).map(|it| it.1[..36].to_owned())
+    };
+    let backed_up = time_of(&server, "Last backup asked for").await.unwrap();
+    server.restart().await;
+    eventually("a scrub", async || time_of(&server, "Last scrub").await).await;
+    server.variables.pop();
+    assert!(server.stop().await.success());
+    server.restart().await;
+    assert!(time_of(&server, "Last scrub").await.is_some());
+    assert_eq!(time_of(&server, "Last backup asked for").await.unwrap(), backed_up);
+}

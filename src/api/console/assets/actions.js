@@ -1,7 +1,7 @@
 // Sends every change to the server, and shows its answer: a dialog, an error, a file or a notice.
 // The page is never left before a change has succeeded, so nothing typed is lost.
 
-import { localizeTimes, refresh } from './live.js';
+import { complete, refresh } from './live.js';
 
 /** @typedef {{ url: string, fields: URLSearchParams, file?: File }} Request */
 /**
@@ -116,7 +116,7 @@ async function perform(request, source, editor) {
     pending = request;
     dialog.close();
     dialog.innerHTML = answer.dialog;
-    localizeTimes(dialog);
+    complete(dialog);
     dialog.showModal();
   } else if (answer.to) {
     if (request.fields.has('content')) editor?.release();

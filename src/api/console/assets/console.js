@@ -2,7 +2,7 @@
 
 import { handleActions } from './actions.js';
 import { Editor } from './editor.js';
-import { keepFresh, localizeTimes } from './live.js';
+import { complete, keepFresh } from './live.js';
 
 const CHORD_MS = 1500;
 
@@ -64,7 +64,7 @@ function restoreFocus() {
 
 const editorRoot = find(document, '.editor');
 handleActions(editorRoot && new Editor(editorRoot));
-localizeTimes(document);
+complete(document);
 restoreFocus();
 keepFresh();
 document.addEventListener('keydown', onKey);

@@ -134,6 +134,7 @@ export class Editor {
     this.#read();
     clearTimeout(this.#checkTimer);
     this.#checks += 1;
+    this.#root.classList.add('unchecked');
     this.#checkTimer = setTimeout(() => this.#check(), CHECK_PAUSE_MS);
   }
 
@@ -143,6 +144,7 @@ export class Editor {
     const fields = new URLSearchParams({ type, dataId, content: this.content() });
     const { part, error } = await post({ url: this.#root.dataset.check ?? '', fields });
     if (turn !== this.#checks) return;
+    this.#root.classList.remove('unchecked');
     const verdict = this.#part('.verdict');
     if (part === undefined) verdict.textContent = error ?? '';
     else verdict.innerHTML = part;

@@ -4,8 +4,15 @@ const PATIENCE_MS = 15_000;
 // The Swedish form is the ISO one, which reads the same in both languages.
 const localTime = new Intl.DateTimeFormat('sv', { dateStyle: 'short', timeStyle: 'medium' });
 
-/** @param {ParentNode} root */
-export function localizeTimes(root) {
+/**
+ * Puts times in the visitor's zone, and gives each cell its heading, for a window too narrow for columns.
+ * @param {ParentNode} root
+ */
+export function complete(root) {
+  for (const table of root.querySelectorAll('.table')) {
+    const headings = table.querySelectorAll('thead th');
+    for (const cell of table.querySelectorAll('td')) cell.dataset.heading = headings[cell.cellIndex]?.textContent ?? '';
+  }
   for (const time of root.querySelectorAll('time')) {
     time.textContent = localTime.format(new Date(time.dateTime));
     time.title = time.dateTime;
@@ -56,7 +63,7 @@ export async function refresh() {
     if (turn !== latestRefresh) return;
     warning.hidden = fresh !== null;
     if (!fresh) return;
-    localizeTimes(fresh);
+    complete(fresh);
     morph(/** @type {HTMLElement} */ (document.querySelector('main')), fresh);
   } catch {
     warning.hidden = false;

@@ -63,7 +63,7 @@ pub async fn page(v: &Visit<'_>) -> Result<Reply> {
                 (select(v.t("Format", "格式"), "type", kind, formats.map(|it| (it, it))))
                 (attributes(v, &latest.attributes))
             }
-            (editor(v, &content.text, is_writable, html! { (byline(latest)) }))
+            (editor(v, &content.text, is_writable, html! { (byline(v, latest)) }))
         }
     };
     super::page(v, &key, Tab::Content, html! {}, body)

@@ -44,7 +44,7 @@ pub async fn page(v: &Visit<'_>) -> Result<Reply> {
                         (main_action(to("/config/gray/promote"), v.t("Promote to all", "全量发布")))
                     }
                 }))
-                div.row { (byline(&gray.head.latest)) span.grow {} a href=(link("/config/listeners", &key, &[])) { (holders) } }
+                div.row { (byline(v, &gray.head.latest)) span.grow {} a href=(link("/config/listeners", &key, &[])) { (holders) } }
                 (lines)
             }
         });

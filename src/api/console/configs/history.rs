@@ -52,7 +52,7 @@ pub async fn page(v: &Visit<'_>) -> Result<Reply> {
                 }
                 td { a.mono href=(link("/config/history", &key, &[("to", &version.revision.to_string())])) { (name) } }
                 td { (change(v, version.change)) }
-                td.prose { (version.note) }
+                td.prose { (v.language.note(&version.note)) }
                 td { (author(&version.author)) }
                 td { (time(version.time_ms)) }
                 td.actions { @match (is_latest, version.change == ChangeKind::Deleted) {

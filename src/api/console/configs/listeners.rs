@@ -58,7 +58,7 @@ pub async fn page(v: &Visit<'_>) -> Result<Reply> {
                     strong role="status" { (verdict) }
                     span.muted { (count(current)) " / " (count(all)) }
                     span.grow {}
-                    @if let Some(head) = &head { (byline(&head.latest)) }
+                    @if let Some(head) = &head { (byline(v, &head.latest)) }
                 }
                 progress value=(current) max=(all) aria-label=(v.t("Up to date", "已更新")) {}
             }

@@ -63,11 +63,11 @@ fn revision(version: &Version) -> String {
     format!("r{}", version.revision)
 }
 
-fn byline(version: &Version) -> Markup {
+fn byline(v: &Visit, version: &Version) -> Markup {
     html! {
         span.byline {
             span.mono { (revision(version)) } span { (author(&version.author)) } (time(version.time_ms))
-            @if !version.note.is_empty() { q { (version.note) } }
+            @if !version.note.is_empty() { q { (v.language.note(&version.note)) } }
         }
     }
 }
@@ -78,6 +78,7 @@ async fn syntax_error(kind: ConfigType, content: &str) -> Result<Option<SyntaxEr
 }
 
 fn describe(v: &Visit, SyntaxError { line, column, message }: &SyntaxError) -> String {
+    let message = v.language.reason(message);
     say!(v, "Line {line}, column {column}: {message}", "第 {line} 行第 {column} 列：{message}")
 }
 

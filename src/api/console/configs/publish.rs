@@ -213,7 +213,7 @@ async fn conflict(
         (hidden("base", revision))
         (notice("warn", html! {
             p { (v.t("Nothing was published, and your text is still in the editor.", "尚未发布，你的内容仍保留在编辑器中。")) }
-            @if let Some(head) = &head { (byline(&head.latest)) }
+            @if let Some(head) = &head { (byline(v, &head.latest)) }
         }))
         @if let Some(theirs) = theirs { h3 { (v.t("What they changed", "对方的修改")) } (theirs) }
         @if let Some((merged, fields)) = merged {

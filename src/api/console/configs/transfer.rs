@@ -12,7 +12,8 @@ pub async fn export(v: &Visit<'_>) -> Result<Reply> {
         ids => Selection::Ids(ids),
     };
     let archive = v.app.configs.export(&v.caller, selection, Layout::V2).await?;
-    Reply::file(&format!("configs-{}", v.namespace), wall_ms(), "zip", archive)
+    let pieces = futures_util::stream::iter([Ok(archive.into())]);
+    Reply::file(&format!("configs-{}", v.namespace), wall_ms(), "zip", pieces)
 }
 
 fn policies(v: &Visit) -> Markup {
@@ -117,7 +118,7 @@ fn show(
         }
         (table(v, &["Data ID", v.t("Group", "分组"), v.t("Action", "操作")], html! {
             @for it in refused.iter().take(MOST_PREVIEWED) {
-                tr { td.prose { (it.name) } td {} td.prose { (badge("bad", v.t("Left out", "无法识别"))) " " (it.reason) } }
+                tr { td.prose { (it.name) } td {} td.prose { (badge("bad", v.t("Left out", "无法识别"))) " " (v.language.reason(&it.reason)) } }
             }
             @for ((_, tone, word), key, fate) in rows.iter().take(MOST_PREVIEWED) {
                 tr {

@@ -153,7 +153,7 @@ fn row(
             td {
                 @if instance.healthy { (status("good", v.t("Healthy", "健康"))) } @else { (status("bad", v.t("Unhealthy", "不健康"))) }
                 @if !instance.enabled { " " (badge("plain", v.t("Offline", "已下线"))) }
-                @if let Some(failure) = probe.and_then(|it| it.failure.as_deref()) { small.below { (failure) } }
+                @if let Some(failure) = probe.and_then(|it| it.failure.as_deref()) { small.below { (v.language.reason(failure)) } }
             }
             td.number { @match probe {
                 Some(probe) => { (format!("{:.1} ms", probe.response_time.as_secs_f64() * 1e3)) }
