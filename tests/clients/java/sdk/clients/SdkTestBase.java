@@ -10,6 +10,7 @@ import com.alibaba.nacos.api.naming.listener.NamingEvent;
 import com.alibaba.nacos.api.naming.pojo.Instance;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Properties;
 import java.util.concurrent.Callable;
 import java.util.concurrent.ExecutionException;
 import java.util.concurrent.Future;
@@ -49,7 +50,11 @@ abstract class SdkTestBase {
     }
 
     ConfigService config(String namespace) throws NacosException {
-        ConfigService client = NacosFactory.createConfigService(Server.properties(namespace));
+        return config(Server.properties(namespace));
+    }
+
+    ConfigService config(Properties properties) throws NacosException {
+        ConfigService client = NacosFactory.createConfigService(properties);
         OPENED.add(client::shutDown);
         return client;
     }
