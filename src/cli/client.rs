@@ -15,6 +15,7 @@ const DEFAULT_PORT: u16 = 8848;
 const CONNECT_PATIENCE: Duration = Duration::from_secs(10);
 /// A server that answers no ping for this long has gone, however long its work may take.
 const PING_PATIENCE: Duration = Duration::from_secs(30);
+const RECONNECT_PAUSE: Duration = Duration::from_millis(500);
 
 #[derive(clap::Args)]
 pub struct Remote {
@@ -116,4 +117,33 @@ pub async fn follow<T>(
         show(item)?;
     }
     bail!("the server ended the call")
+}
+
+/// As `follow`, but once the stream has begun it outlasts the server: `open` is called again until that is back.
+pub async fn keep_following<T>(
+    mut open: impl AsyncFnMut() -> tonic::Result<Response<Streaming<T>>>,
+    mut show: impl FnMut(T) -> Result<()>,
+) -> Result<()> {
+    let may_pass = |status: &Status| {
+        status.code() == Code::Unavailable || std::error::Error::source(status).is_some()
+    };
+    let mut reply = open().await.map_err(refused)?;
+    loop {
+        match reply.get_mut().message().await {
+            Ok(Some(item)) => {
+                show(item)?;
+                continue;
+            }
+            Err(status) if !may_pass(&status) => return Err(refused(status)),
+            _ => eprintln!("The server has gone; waiting for it to return."),
+        }
+        reply = loop {
+            tokio::time::sleep(RECONNECT_PAUSE).await;
+            match open().await {
+                Err(status) if may_pass(&status) => {}
+                outcome => break outcome.map_err(refused)?,
+            }
+        };
+        eprintln!("The server is back.");
+    }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 
-use super::client::{self, Connection, Remote, all, follow, missing, refused};
+use super::client::{self, Connection, Remote, all, keep_following, missing};
 use super::print::{self, Output};
 use super::scope::Scope;
 use crate::model::Address;
@@ -96,23 +96,30 @@ impl Service {
     async fn watch(&self, mut client: NamingClient<Connection>, name: &str) -> Result<()> {
         let key = self.scope.service(name)?;
         let request = WatchServiceRequest { service: Some((&key).into()), clusters: Vec::new() };
-        let mut known = BTreeMap::new();
-        follow(client.watch(request).await.map_err(refused)?, |list: QueryResponse| {
-            self.output.either(&list, || {
-                let rows = list.instances.iter().map(|it| (address(it), row(it).join("  ")));
-                let before = std::mem::replace(&mut known, rows.collect());
-                let healthy = list.instances.iter().filter(|it| it.healthy()).count();
-                let (time, count) = (print::time(list.time_ms), known.len());
-                let mut lines = vec![format!("{time} {key}: {healthy} of {count} healthy")];
-                let gone = before.keys().filter(|address| !known.contains_key(*address));
-                lines.extend(gone.map(|address| format!("- {address}")));
-                for (address, row) in known.iter().filter(|it| before.get(it.0) != Some(it.1)) {
-                    let sign = if before.contains_key(address) { '~' } else { '+' };
-                    lines.push(format!("{sign} {}", print::line(row.trim_end())));
+        let (mut known, mut shown) = (BTreeMap::new(), None);
+        keep_following(
+            async || client.watch(request.clone()).await,
+            |list: QueryResponse| {
+                // Each new connection starts with the present list.
+                if shown.replace(list.instances.clone()).as_ref() == Some(&list.instances) {
+                    return Ok(());
                 }
-                lines.join("\n")
-            })
-        })
+                self.output.either(&list, || {
+                    let rows = list.instances.iter().map(|it| (address(it), row(it).join("  ")));
+                    let before = std::mem::replace(&mut known, rows.collect());
+                    let healthy = list.instances.iter().filter(|it| it.healthy()).count();
+                    let (time, count) = (print::time(list.time_ms), known.len());
+                    let mut lines = vec![format!("{time} {key}: {healthy} of {count} healthy")];
+                    let gone = before.keys().filter(|address| !known.contains_key(*address));
+                    lines.extend(gone.map(|address| format!("- {address}")));
+                    for (address, row) in known.iter().filter(|it| before.get(it.0) != Some(it.1)) {
+                        let sign = if before.contains_key(address) { '~' } else { '+' };
+                        lines.push(format!("{sign} {}", print::line(row.trim_end())));
+                    }
+                    lines.join("\n")
+                })
+            },
+        )
         .await
     }
 }

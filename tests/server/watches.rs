@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::support::raw::{Raw, at};
-use crate::support::{Server, eventually};
+use crate::support::{Cluster, Server, eventually};
 
 async fn next(client: &mut Raw) -> Value {
     let push = client.next_push().await;
@@ -102,4 +102,36 @@ async fn a_lock_has_one_holder_survives_a_crash_and_runs_out() {
         lock(&client, "ACQUIRE", "a", 100).await.then_some(())
     })
     .await;
+}
+
+#[tokio::test]
+async fn a_lock_keeps_its_one_holder_across_a_leader_change() {
+    let mut cluster = Cluster::start(3).await;
+    let mut clients = futures_util::future::join_all(cluster.nodes.iter().map(Raw::connect)).await;
+    let winners = async |clients: &[Raw], key: &str| {
+        let tries = clients.iter().cycle().take(12).map(|it| lock(it, "ACQUIRE", key, 600_000));
+        futures_util::future::join_all(tries).await.into_iter().filter(|&won| won).count()
+    };
+    assert_eq!(winners(&clients, "held").await, 1);
+    assert!(lock(&clients[0], "ACQUIRE", "brief", 500).await);
+    assert!(lock(&clients[1], "ACQUIRE", "released", 600_000).await);
+    assert!(lock(&clients[1], "RELEASE", "released", -1).await);
+
+    let old = cluster.leader(0).await;
+    cluster.kill(old);
+    clients.remove(old);
+    for node in (0..3).filter(|&node| node != old) {
+        eventually("a new leader", async || (cluster.leader(node).await != old).then_some(()))
+            .await;
+    }
+    assert_eq!(winners(&clients, "held").await, 0);
+    assert_eq!(winners(&clients, "released").await, 1);
+    let is_free = async || lock(&clients[0], "ACQUIRE", "brief", 600_000).await.then_some(());
+    eventually("the lock to run out", is_free).await;
+    assert!(lock(&clients[1], "RELEASE", "held", -1).await);
+
+    cluster.restart([old]).await;
+    clients.push(Raw::connect(&cluster[old]).await);
+    assert_eq!(winners(&clients, "brief").await, 0);
+    assert_eq!(winners(&clients, "held").await, 1);
 }

@@ -5,7 +5,7 @@ use std::io::{Write, stdout};
 use anyhow::Result;
 
 use super::{Session, Wanted};
-use crate::cli::client::{all, follow, missing, refused};
+use crate::cli::client::{all, keep_following, missing};
 use crate::cli::print::time;
 use crate::wire::typed::watch_configs_request::Watched;
 use crate::wire::typed::{
@@ -106,17 +106,25 @@ pub(super) async fn watch(session: &mut Session, id: &str) -> Result<()> {
     let (key, output) = (session.scope.config(id)?, session.output);
     let configs = vec![Watched { key: Some((&key).into()), md5: String::new() }];
     let request = WatchConfigsRequest { configs, audience: None, main: true };
-    let versions = session.client.watch(request).await.map_err(refused)?;
-    follow(versions, |config: Config| {
-        if !output.json {
-            let Some(Version { revision, time_ms, .. }) = config.version else {
-                eprintln!("{key} does not exist");
+    let mut shown = None;
+    keep_following(
+        async || session.client.watch(request.clone()).await,
+        |config: Config| {
+            // Each new connection starts with the present version.
+            let revision = config.version.as_ref().map(|version| version.revision);
+            if shown.replace(revision) == Some(revision) {
                 return Ok(());
-            };
-            eprintln!("{key} at revision {revision}, of {}:", time(time_ms));
-        }
-        let content = config.content();
-        output.either(&config, || content.strip_suffix('\n').unwrap_or(content).to_owned())
-    })
+            }
+            if !output.json {
+                let Some(Version { revision, time_ms, .. }) = config.version else {
+                    eprintln!("{key} does not exist");
+                    return Ok(());
+                };
+                eprintln!("{key} at revision {revision}, of {}:", time(time_ms));
+            }
+            let content = config.content();
+            output.either(&config, || content.strip_suffix('\n').unwrap_or(content).to_owned())
+        },
+    )
     .await
 }

@@ -11,6 +11,8 @@ use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
 
 use super::*;
+use crate::commands::Running;
+use crate::support::cli::Ran;
 use crate::support::eventually;
 
 struct Authority(CertifiedIssuer<'static, KeyPair>);
@@ -87,6 +89,42 @@ async fn both_ports_speak_only_tls_and_follow_the_files() {
     eventually("the new certificate", async || new.finds_ready(&server).await).await;
     server.command("backup second @ --tls-ca new.pem").await.ok();
     server.command("backup stale @ --tls-ca old.pem").await.failed();
+}
+
+#[tokio::test]
+async fn commands_log_in_and_stream_over_tls() {
+    let mut server = Server::new(&GUARDED);
+    Authority::new(&server, "ca").issue(&server, "server");
+    spawn(&mut server, &[]);
+    logs(&server, "is ready").await;
+    let start = |server: &Server, words: &str| {
+        let mut command =
+            server.prepare_command(&format!("{words} @ --tls-ca ca.pem --user nacos"));
+        command.env("NACRE_PASSWORD", ADMIN_PASSWORD).spawn().unwrap()
+    };
+    let put = async |server: &Server, content: &str| {
+        fs::write(server.dir.path().join("file"), content).unwrap();
+        Ran::of("put", start(server, "config put app file")).await.ok();
+    };
+    // Many TLS records long.
+    let large = "x".repeat(1 << 20);
+    put(&server, &large).await;
+    let mut watch = Running::of(start(&server, "config watch app --json"));
+    assert!(watch.json().await["content"] == large);
+    let mut holder =
+        Running::of(start(&server, "instance add cart 127.0.0.1:80 --ephemeral --json"));
+    holder.json().await;
+    assert!(
+        Ran::of("show", start(&server, "service show cart")).await.ok().contains("127.0.0.1:80")
+    );
+    assert!(server.command("config get app @ --tls-ca ca.pem").await.failed().contains("--user"));
+    assert!(server.command("config get app @").await.failed().contains("--tls-ca"));
+
+    server.spawn();
+    let starts = async || (server.log().matches("is ready").count() == 2).then_some(());
+    eventually("the second start", starts).await;
+    put(&server, "after the restart").await;
+    assert_eq!(watch.json().await["content"], "after the restart");
 }
 
 #[tokio::test]

@@ -3,6 +3,7 @@
 mod accounts;
 mod apply;
 mod config;
+mod elsewhere;
 mod naming;
 mod typed;
 
@@ -42,7 +43,7 @@ fn assert_holds(text: &str, part: &str) {
 }
 
 /// A command that runs until it is dropped.
-struct Running {
+pub struct Running {
     child: Child,
     lines: mpsc::UnboundedReceiver<String>,
 }
@@ -52,7 +53,7 @@ impl Running {
         Self::of(server.start_command(words))
     }
 
-    fn of(mut child: Child) -> Self {
+    pub fn of(mut child: Child) -> Self {
         let (sender, lines) = mpsc::unbounded_channel();
         let out = BufReader::new(child.stdout.take().unwrap());
         std::thread::spawn(move || out.lines().try_for_each(|line| sender.send(line.unwrap())));
@@ -63,7 +64,7 @@ impl Running {
         within("a line", self.lines.recv()).await.expect("the command ended")
     }
 
-    async fn json(&mut self) -> Value {
+    pub async fn json(&mut self) -> Value {
         serde_json::from_str(&self.line().await).unwrap()
     }
 }

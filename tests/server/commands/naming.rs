@@ -1,3 +1,5 @@
+use std::os::unix::process::CommandExt;
+
 use serde_json::json;
 
 use super::*;
@@ -54,7 +56,9 @@ async fn a_frozen_holder_loses_its_instance_and_an_idle_one_keeps_it() {
     let mut holders = Vec::new();
     for port in [81, 82] {
         let words = format!("instance add cart 127.0.0.1:{port} --ephemeral @");
-        let mut holder = Running::start(&server, &words);
+        // If a group with a stopped process is orphaned, the kernel hangs up on all of it.
+        let mut holder =
+            Running::of(server.prepare_command(&words).process_group(0).spawn().unwrap());
         assert_holds(&holder.line().await, "Holding");
         holders.push(holder);
     }

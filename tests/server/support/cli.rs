@@ -1,7 +1,7 @@
 //! Runs the binary's commands as an operator would.
 
 use std::io::Write;
-use std::process::{Child, Stdio};
+use std::process::{Child, Command, Stdio};
 
 use super::{Server, nacre};
 
@@ -36,13 +36,18 @@ impl Ran {
 }
 
 impl Server {
-    /// Starts a command in this server's folder, where its data is `data`. The words are split at
+    /// A command in this server's folder, where its data is `data`. The words are split at
     /// spaces, and `@` stands for `--server` and this server's address.
-    pub fn start_command(&self, words: &str) -> Child {
+    pub fn prepare_command(&self, words: &str) -> Command {
         let words = words.replace(" @", &format!(" --server {}", self.address));
         let mut command = nacre();
         command.args(words.split(' ')).current_dir(self.dir.path());
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command
+    }
+
+    pub fn start_command(&self, words: &str) -> Child {
+        self.prepare_command(words).spawn().unwrap()
     }
 
     pub async fn command(&self, words: &str) -> Ran {
