@@ -11,7 +11,9 @@ const CHECK_PAUSE_MS = 500;
 const CARET_PAUSE_MS = 200;
 /** While a longer line is in view, the area shows its own letters, so that the line is not laid out twice. */
 const LONGEST_PAINTED = 50_000;
-const EDITS = /^(?:.|Enter|Tab|Backspace|Delete|Process)$/u;
+const EDITS = /^(?:.|Enter|Tab|Backspace|Delete)$/u;
+/** The code of any key that an input method has taken. */
+const INPUT_METHOD_KEY = 229;
 const STAYS_CLOSE = /^(?:Shift|CapsLock|Dead|Arrow.*)$/;
 
 export class Editor {
@@ -45,8 +47,12 @@ export class Editor {
 
     root.addEventListener('scroll', () => this.#paint(), true);
     root.addEventListener('keydown', (event) => event.target === this.#area && this.#onKey(event));
+    // Moving the focus would break a word that an input method is composing, so that waits until one is done.
+    let afterWord = 0;
+    area.addEventListener('compositionend', () => (afterWord = setTimeout(() => this.#lighten(), CARET_PAUSE_MS)));
+    area.addEventListener('compositionstart', () => clearTimeout(afterWord));
     area.addEventListener('focus', () => this.#settle());
-    area.addEventListener('wheel', () => this.#settle(), { passive: true });
+    area.addEventListener('wheel', () => this.#settle(), { passive: false });
     for (const name of ['pointerdown', 'resize']) window.addEventListener(name, () => this.#settle());
     document.addEventListener('selectionchange', () => {
       clearTimeout(this.#caretTimer);
@@ -68,6 +74,12 @@ export class Editor {
   /** The one that takes the keys. */
   get #area() {
     return this.#standIn?.area ?? this.#whole;
+  }
+
+  #lighten() {
+    if (this.#standIn || document.activeElement !== this.#whole || !StandIn.suits(this.#whole)) return;
+    this.#standIn = new StandIn(this.#whole);
+    this.#read();
   }
 
   #settle() {
@@ -188,16 +200,13 @@ export class Editor {
   #onKey(event) {
     const tabLeaves = this.#tabLeaves;
     if (event.key !== 'Shift') this.#tabLeaves = event.key === 'Escape';
-    if (this.#area.readOnly || event.isComposing) return;
+    if (this.#area.readOnly || event.isComposing || event.keyCode === INPUT_METHOD_KEY) return;
     // The key then acts on the area that has the focus.
     const isChord = event.ctrlKey || event.metaKey || event.altKey;
     const edits = !isChord && EDITS.test(event.key) && !(event.key === 'Tab' && tabLeaves);
     if (isChord || !(edits || STAYS_CLOSE.test(event.key)) || this.#standIn?.isNearEdge) this.#settle();
     if (!edits) return;
-    if (!this.#standIn && StandIn.suits(this.#whole)) {
-      this.#standIn = new StandIn(this.#whole);
-      this.#read();
-    }
+    this.#lighten();
     if (event.key === 'Enter') this.#breakLine();
     else if (event.key === 'Tab') this.#indent(event.shiftKey);
     else return;
