@@ -200,7 +200,7 @@ async fn the_cookie_is_guarded_and_opens_only_the_console() {
 
 #[tokio::test]
 async fn every_node_shows_the_whole_cluster() {
-    let cluster = Cluster::start_with(3, &[("NACRE_HEALTH_CHECK_INTERVAL", "50ms")]).await;
+    let mut cluster = Cluster::start_with(3, &[("NACRE_HEALTH_CHECK_INTERVAL", "50ms")]).await;
     let client = Raw::connect(&cluster[0]).await;
     client.subscribe("orders").await;
     let port = cluster[0].address.port().to_string();
@@ -222,6 +222,17 @@ async fn every_node_shows_the_whole_cluster() {
             eventually(text, shows).await;
         }
     }
+
+    [1, 2].into_iter().for_each(|node| cluster.kill(node));
+    let problems = eventually("the loss of the quorum, in Chinese", async || {
+        let request = Request::new("GET", "/ui/cluster").header("accept-language", "zh");
+        let page = request.send(&cluster[0]).await;
+        let (list, _) = page.text().split_once("<li>无法写入")?.1.split_once("</ul>")?;
+        list.contains("已宕机").then(|| list.to_owned())
+    });
+    let problems = problems.await;
+    // Ids are hexadecimal, and the tags are all `li`.
+    assert!(!problems.replace("li>", "").contains(|c| matches!(c, 'g'..='z')), "{problems}");
 }
 
 fn console_post(path: &str) -> Request {

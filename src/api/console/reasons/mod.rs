@@ -95,12 +95,10 @@ impl Entry {
             let number = part.trim_end_matches('*').parse::<usize>();
             let value = values[number.expect("a test fills every entry") - 1];
             let inner = part.ends_with('*').then(|| translate(value, depth));
-            // A single word is a name.
-            is_whole &= inner.as_ref().is_none_or(|inner| {
-                inner
-                    .as_ref()
-                    .map_or(!self.chinese.is_ascii() && !value.contains(' '), |it| it.is_whole)
-            });
+            // A field that has no Chinese name keeps its own.
+            let is_name = !self.chinese.is_ascii() && value.chars().all(char::is_alphanumeric);
+            is_whole &=
+                inner.as_ref().is_none_or(|it| it.as_ref().map_or(is_name, |it| it.is_whole));
             text += inner.flatten().as_ref().map_or(value, |it| &it.text);
         }
         Translation { text, is_whole }

@@ -51,7 +51,7 @@ fn literals(path: &Path) -> Vec<Literal> {
     while let Some(next) = chars.next() {
         match next {
             '"' => {
-                let (mut text, is_raw) = (String::new(), lead.ends_with("(r"));
+                let (mut text, is_raw) = (String::new(), lead.ends_with('r'));
                 while let Some(next) = chars.next().filter(|&next| next != '"') {
                     text.push(if next == '\\' && !is_raw { chars.next().unwrap() } else { next });
                 }
