@@ -9,6 +9,8 @@ const OWN: &str = include_str!("chinese.txt");
 const FOREIGN: &str = include_str!("foreign.txt");
 /// Reasons hold reasons, but no deeper than this.
 const DEEPEST: usize = 5;
+/// A longer text quotes a user's at length, and is not worth trying every entry on.
+const LONGEST: usize = 1000;
 const NEVER_SHOWN: &str = "-";
 const NOTE: &str = "note: ";
 
@@ -39,35 +41,20 @@ fn pieces(template: &str) -> Vec<&str> {
 
 /// What is not listed, such as the rarer words of a parser, stays as it is.
 pub fn in_chinese(text: &str) -> String {
-    translate(text, DEEPEST).map_or_else(|| text.to_owned(), |it| it.text)
+    translate(text, DEEPEST).unwrap_or_else(|| text.to_owned())
 }
 
 /// Only the few notes that the server writes itself. All others are a user's words.
 pub fn note_in_chinese(note: &str) -> Option<String> {
     let mut notes = ENTRIES.iter().filter(|entry| entry.chinese.starts_with(NOTE));
-    notes.find_map(|entry| Some(entry.fill(&entry.values_in(note)?, 0).text.split_off(NOTE.len())))
+    notes.find_map(|entry| Some(entry.fill(&entry.values_in(note)?, 0)?.split_off(NOTE.len())))
 }
 
-struct Translation {
-    text: String,
-    /// No inner reason was left in English.
-    is_whole: bool,
-}
-
-fn translate(text: &str, depth: usize) -> Option<Translation> {
-    let depth = depth.checked_sub(1)?;
-    let mut partial = None;
-    for entry in &*ENTRIES {
-        let Some(values) = entry.values_in(text) else { continue };
-        let translation = entry.fill(&values, depth);
-        if translation.is_whole {
-            return Some(translation);
-        }
-        // One that adds no words of its own would fit nearly any text.
-        let says_something = !entry.chinese.is_ascii();
-        partial = partial.or(says_something.then_some(translation));
-    }
-    partial
+/// Several entries may fit, and the right one leaves the least English.
+fn translate(text: &str, depth: usize) -> Option<String> {
+    let depth = depth.checked_sub(1).filter(|_| text.len() <= LONGEST)?;
+    let readings = ENTRIES.iter().filter_map(|entry| entry.fill(&entry.values_in(text)?, depth));
+    readings.min_by_key(|reading| reading.bytes().filter(u8::is_ascii_alphabetic).count())
 }
 
 impl Entry {
@@ -85,23 +72,21 @@ impl Entry {
         Some(values)
     }
 
-    fn fill(&self, values: &[&str], depth: usize) -> Translation {
-        let (mut text, mut is_whole) = (String::new(), true);
+    /// `None` if no Chinese would come of it.
+    fn fill(&self, values: &[&str], depth: usize) -> Option<String> {
+        let (mut text, mut has_chinese) = (String::new(), !self.chinese.is_ascii());
         for (index, part) in self.chinese.split(['{', '}']).enumerate() {
             if index % 2 == 0 {
                 text += part;
                 continue;
             }
-            let number = part.trim_end_matches('*').parse::<usize>();
-            let value = values[number.expect("a test fills every entry") - 1];
-            let inner = part.ends_with('*').then(|| translate(value, depth));
-            // A field that has no Chinese name keeps its own.
-            let is_name = !self.chinese.is_ascii() && value.chars().all(char::is_alphanumeric);
-            is_whole &=
-                inner.as_ref().is_none_or(|it| it.as_ref().map_or(is_name, |it| it.is_whole));
-            text += inner.flatten().as_ref().map_or(value, |it| &it.text);
+            let number: usize = part.trim_end_matches('*').parse().ok()?;
+            let value = *values.get(number.checked_sub(1)?)?;
+            let inner = part.ends_with('*').then(|| translate(value, depth)).flatten();
+            has_chinese |= inner.is_some();
+            text += inner.as_deref().unwrap_or(value);
         }
-        Translation { text, is_whole }
+        (has_chinese || values.is_empty()).then_some(text)
     }
 }
 

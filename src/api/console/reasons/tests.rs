@@ -90,9 +90,10 @@ fn every_listed_reason_is_in_the_source() {
 #[test]
 fn a_translation_keeps_every_value() {
     for entry in &*ENTRIES {
-        let values = &["①", "②", "③"][..entry.pieces.len() - 1];
-        let text = entry.fill(values, 0).text;
-        assert!(values.iter().all(|value| text.contains(value)), "{}", entry.chinese);
+        let values = &["user", "role", "file"][..entry.pieces.len() - 1];
+        let text = entry.fill(values, 1).expect(entry.chinese);
+        let is_kept = |value: &&str| text.contains(value) || text.contains(&in_chinese(value));
+        assert!(values.iter().all(is_kept), "{}", entry.chinese);
     }
 }
 
