@@ -1,35 +1,27 @@
 //! Turns a query into its reply. The server is authoritative for `nacos.` and resolves nothing else.
 
+use std::cell::Cell;
 use std::net::IpAddr;
 use std::sync::{Arc, LazyLock};
 
-use hickory_proto::ProtoError;
 use hickory_proto::op::{Edns, Header, Message, MessageType, OpCode, Query, ResponseCode};
 use hickory_proto::rr::rdata::{CNAME, NS, SOA, SRV};
 use hickory_proto::rr::{DNSClass, Name, RData, Record, RecordType};
-use hickory_proto::serialize::binary::{BinDecodable, BinEncodable, BinEncoder};
+use hickory_proto::serialize::binary::BinDecodable;
 
 use super::Dns;
 use super::names::{Entry, Found};
-use super::targets::{Place, Targets};
+use super::records::{ADDRESSES, Answer, SRV_PRIORITY, Srv, Transport, ZONE, encode};
+use super::targets::{Endpoint, Place, Targets};
 use crate::access::Caller;
 use crate::naming::Filter;
 
-const ZONE: &str = "nacos";
-/// `<hex digits of an IP address>.addr.nacos.` is that address. An SRV record needs a name to point to.
-const ADDRESSES: &str = "addr";
 /// Larger datagrams get fragmented on common paths.
 const LARGEST_DATAGRAM: u16 = 1232;
 /// The least that any record takes, which bounds how many are worth making.
 const SMALLEST_RECORD: usize = 16;
 
 static APEX: LazyLock<Name> = LazyLock::new(|| name_in_zone(&[]));
-
-#[derive(Clone, Copy)]
-pub enum Transport {
-    Udp,
-    Tcp,
-}
 
 impl Dns {
     /// Writes the reply into `out`. Returns false if there is none to send.
@@ -50,15 +42,23 @@ impl Dns {
             }
             Transport::Tcp => u16::MAX,
         };
-        reply.metadata.response_code =
-            query.map_or(ResponseCode::FormErr, |query| self.fill(query, room, &mut reply));
-        let encoded = encode(reply, room, transport, out);
+        let mut answers = Vec::new();
+        reply.metadata.response_code = query.map_or(ResponseCode::FormErr, |query| {
+            self.fill(query, room, &mut reply, &mut answers)
+        });
+        let encoded = encode(&reply, &answers, room, transport, out);
         encoded
             .inspect_err(|error| tracing::warn!(%error, "a DNS reply could not be encoded"))
             .is_ok()
     }
 
-    fn fill(&self, query: Message, room: u16, reply: &mut Message) -> ResponseCode {
+    fn fill(
+        &self,
+        query: Message,
+        room: u16,
+        reply: &mut Message,
+        answers: &mut Vec<Answer>,
+    ) -> ResponseCode {
         if query.edns.is_some() {
             reply.edns.insert(Edns::new()).set_max_payload(LARGEST_DATAGRAM);
         }
@@ -78,8 +78,8 @@ impl Dns {
             ResponseCode::Refused
         } else {
             reply.metadata.authoritative = true;
-            let exists = self.look_up(&question, usize::from(room) / SMALLEST_RECORD, reply);
-            if reply.answers.is_empty() {
+            let exists = self.look_up(&question, usize::from(room) / SMALLEST_RECORD, answers);
+            if answers.is_empty() {
                 reply.authorities.push(self.record(&APEX, self.soa()));
             }
             if exists { ResponseCode::NoError } else { ResponseCode::NXDomain }
@@ -93,15 +93,15 @@ impl Dns {
         &self,
         Query { name, query_type, .. }: &Query,
         most: usize,
-        reply: &mut Message,
+        answers: &mut Vec<Answer>,
     ) -> bool {
         let Ok(mut labels) = name.iter().map(str::from_utf8).collect::<Result<Vec<_>, _>>() else {
             return false;
         };
         labels.pop();
-        let mut answer = |data: RData| reply.answers.push(self.record(name, data));
         if let Some(own) = self.own_records(&labels) {
-            own.into_iter().filter(|data| data.record_type() == *query_type).for_each(answer);
+            let asked = own.into_iter().filter(|data| data.record_type() == *query_type);
+            answers.extend(asked.map(|data| self.other(name, data)));
             return true;
         }
         let targets = match self.names.find(&labels) {
@@ -111,19 +111,23 @@ impl Dns {
                 return matches!(labels[..], [only] if only.eq_ignore_ascii_case(ADDRESSES));
             }
         };
+        let address = |ip| Answer::Address { ip, ttl: self.ttl_seconds };
         match query_type {
-            RecordType::SRV => self.fill_srv(name, &targets, most, reply),
+            // An SRV record is more than twice the smallest.
+            RecordType::SRV => {
+                answers.extend(targets.endpoints.spin().take(most / 2).map(|it| self.srv(name, it)))
+            }
             RecordType::A | RecordType::AAAA if targets.v4.is_empty() && targets.v6.is_empty() => {
-                targets
-                    .hosts
-                    .spin()
-                    .take(1)
-                    .for_each(|host| answer(RData::CNAME(CNAME(host.clone()))));
+                let alias =
+                    targets.hosts.spin().next().map(|host| RData::CNAME(CNAME(host.clone())));
+                answers.extend(alias.map(|data| self.other(name, data)));
             }
             RecordType::A | RecordType::ANY => {
-                targets.v4.spin().take(most).for_each(|&ip| answer(ip.into()))
+                answers.extend(targets.v4.spin().take(most).map(|&ip| address(ip.into())))
             }
-            RecordType::AAAA => targets.v6.spin().take(most).for_each(|&ip| answer(ip.into())),
+            RecordType::AAAA => {
+                answers.extend(targets.v6.spin().take(most).map(|&ip| address(ip.into())))
+            }
             _ => {}
         }
         !targets.endpoints.is_empty()
@@ -137,23 +141,19 @@ impl Dns {
         spelled_address(labels).map(|ip| vec![ip.into()])
     }
 
-    fn fill_srv(&self, name: &Name, targets: &Targets, most: usize, reply: &mut Message) {
-        let mut ips = Vec::new();
-        // An SRV record is more than twice the smallest.
-        for endpoint in targets.endpoints.spin().take(most / 2) {
-            let target = match &endpoint.place {
-                Place::Host(host) => host.clone(),
-                Place::Ip(ip) => address_name(*ips.push_mut(*ip)),
-            };
-            reply.answers.push(
-                self.record(name, RData::SRV(SRV::new(1, endpoint.weight, endpoint.port, target))),
-            );
+    fn srv(&self, name: &Name, &Endpoint { ref place, port, weight }: &Endpoint) -> Answer {
+        match place {
+            &Place::Ip(ip) => {
+                Answer::Srv(Srv { ip, port, weight, ttl: self.ttl_seconds, offset: Cell::new(0) })
+            }
+            Place::Host(host) => {
+                self.other(name, RData::SRV(SRV::new(SRV_PRIORITY, weight, port, host.clone())))
+            }
         }
-        ips.sort_unstable();
-        ips.dedup();
-        reply
-            .additionals
-            .extend(ips.into_iter().map(|ip| self.record(&address_name(ip), ip.into())));
+    }
+
+    fn other(&self, name: &Name, data: RData) -> Answer {
+        Answer::Other(Box::new(self.record(name, data)))
     }
 
     fn targets(&self, entry: &Entry) -> Arc<Targets> {
@@ -186,45 +186,9 @@ impl Dns {
     }
 }
 
-/// Gives up the additional records first, which is no truncation: they only save the asker a query.
-fn encode(
-    mut reply: Message,
-    room: u16,
-    transport: Transport,
-    out: &mut Vec<u8>,
-) -> Result<(), ProtoError> {
-    let mut emit = |reply: &Message| {
-        out.clear();
-        let mut encoder = BinEncoder::new(out);
-        encoder.set_max_size(room);
-        reply.emit(&mut encoder)?;
-        encoder.trim();
-        Ok::<_, ProtoError>(Header::from_bytes(out)?)
-    };
-    let header = emit(&reply)?;
-    let fitted = usize::from(header.counts.answers);
-    // Over TCP there is nothing larger to retry with, so a part is the whole answer.
-    if header.metadata.truncation
-        && (fitted == reply.answers.len() || matches!(transport, Transport::Tcp))
-    {
-        reply.answers.truncate(fitted);
-        reply.additionals.clear();
-        emit(&reply)?;
-    }
-    Ok(())
-}
-
 fn name_in_zone(labels: &[&str]) -> Name {
     Name::from_labels(labels.iter().chain(&[ZONE]).map(|label| label.as_bytes()))
         .expect("our own labels are short")
-}
-
-fn address_name(ip: IpAddr) -> Name {
-    let digits = match ip {
-        IpAddr::V4(ip) => hex::encode(ip.octets()),
-        IpAddr::V6(ip) => hex::encode(ip.octets()),
-    };
-    name_in_zone(&[&digits, ADDRESSES])
 }
 
 fn spelled_address(labels: &[&str]) -> Option<IpAddr> {

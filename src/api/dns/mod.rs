@@ -2,6 +2,7 @@
 
 mod answer;
 mod names;
+mod records;
 mod targets;
 
 use std::io;
@@ -13,8 +14,8 @@ use tokio::time::timeout;
 
 use super::App;
 use crate::model::Namespace;
-use answer::Transport;
 use names::Names;
+use records::Transport;
 
 pub struct Dns {
     app: Arc<App>,
