@@ -94,9 +94,9 @@ impl Access {
 
     pub fn permissions(&self, caller: &Caller) -> Result<Vec<Permission>> {
         let mut permissions = Vec::new();
-        for (role, grants) in &self.accounts(caller)?.grants {
-            permissions.extend(grants.iter().map(|(grant, resource)| Permission {
-                role: role.clone(),
+        for (name, role) in &self.accounts(caller)?.roles {
+            permissions.extend(role.grants.iter().map(|(grant, resource)| Permission {
+                role: name.clone(),
                 resource: resource.clone(),
                 rights: grant.rights,
             }));

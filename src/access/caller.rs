@@ -98,17 +98,19 @@ impl Caller {
         if user.is_admin() {
             return true;
         }
-        let mut grants = view.accounts.grants_of(user);
+        let roles = view.accounts.roles_of(user);
         let (area, key) = match resource {
             Resource::Config(key) => (CONFIG_AREA, key.parts()),
             Resource::Service(key) => (NAMING_AREA, key.parts()),
             Resource::Lock(name) => (LOCK_AREA, [DEFAULT_NAMESPACE, DEFAULT_GROUP, name]),
             Resource::Namespace(name) if action == Action::Read => {
+                let mut grants = roles.flat_map(|role| role.grants.keys());
                 return grants.any(|grant| grant.reaches_into(name.as_str()));
             }
             Resource::Namespace(_) | Resource::Server => return false,
         };
         let needed = if action == Action::Read { Rights::Read } else { Rights::Write };
+        let mut grants = roles.flat_map(|role| role.candidates(key));
         grants.any(|it| [needed, Rights::Both].contains(&it.rights) && it.covers(area, key))
     }
 

@@ -1,6 +1,6 @@
 //! Users, their roles, and the key that signs their tokens.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::Arc;
 
@@ -9,7 +9,7 @@ use imbl::OrdMap;
 use serde::{Deserialize, Serialize};
 
 use super::limits::check_length;
-use super::{Error, Grant, Result};
+use super::{Error, Result, Role};
 
 /// A value that no log or error may show.
 #[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -70,16 +70,13 @@ impl User {
     }
 }
 
-/// A role's grants, each with its resource as it was written.
-pub type Grants = BTreeMap<Grant, Box<str>>;
-
 #[derive(Clone, Debug, Default)]
 pub struct Accounts {
     /// Made with the first administrator.
     pub token_key: Option<TokenKey>,
     pub users: OrdMap<Name, Arc<User>>,
-    /// Only of roles that have any.
-    pub grants: OrdMap<Name, Arc<Grants>>,
+    /// Only those that have grants.
+    pub roles: OrdMap<Name, Arc<Role>>,
 }
 
 impl Accounts {
@@ -89,10 +86,10 @@ impl Accounts {
 
     /// A role exists while it has a user or a grant.
     pub fn has_role(&self, role: &Name) -> bool {
-        self.grants.contains_key(role) || self.users_of(role).next().is_some()
+        self.roles.contains_key(role) || self.users_of(role).next().is_some()
     }
 
-    pub fn grants_of<'a>(&'a self, user: &'a User) -> impl Iterator<Item = &'a Grant> {
-        user.roles.iter().filter_map(|role| self.grants.get(role)).flat_map(|grants| grants.keys())
+    pub fn roles_of<'a>(&'a self, user: &'a User) -> impl Iterator<Item = &'a Arc<Role>> {
+        user.roles.iter().filter_map(|role| self.roles.get(role))
     }
 }

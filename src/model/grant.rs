@@ -75,6 +75,11 @@ impl Grant {
         })
     }
 
+    /// Those for the three parts of a key.
+    pub(super) fn patterns(&self) -> [&str; 3] {
+        [&self.namespace, &self.group, &self.name]
+    }
+
     pub fn reaches_into(&self, namespace: &str) -> bool {
         matches_pattern(&self.namespace, namespace)
     }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Edit, Fault, Outcome, View, rows};
 use crate::model::{
-    Author, Error, Grant, Grants, Name, PasswordHash, Result, Subject, TokenKey, User,
+    Author, Error, Grant, Grants, Name, PasswordHash, Result, Role, Subject, TokenKey, User,
 };
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -70,7 +70,7 @@ impl AccountCommand {
             None => Err(Error::invalid("username", format_args!("is {name}, who does not exist"))),
         };
         let grants_of =
-            |role| accounts.grants.get(role).map(|it| Grants::clone(it)).unwrap_or_default();
+            |role| accounts.roles.get(role).map(|it| it.grants.clone()).unwrap_or_default();
         Ok(match self {
             Self::Found { .. } if accounts.token_key.is_some() => Outcome::Unchanged,
             Self::Found { password, token_key } => {
@@ -161,15 +161,15 @@ fn save_user(edit: &mut Edit, name: Name, user: User) -> Outcome {
 }
 
 fn save_grants(edit: &mut Edit, role: Name, grants: Grants) -> Outcome {
-    if edit.view.accounts.grants.get(&role).map_or(grants.is_empty(), |old| **old == grants) {
+    if edit.view.accounts.roles.get(&role).map_or(grants.is_empty(), |old| old.grants == grants) {
         return Outcome::Unchanged;
     }
     if grants.is_empty() {
         edit.delete(rows::grants(&role));
-        Arc::make_mut(&mut edit.view.accounts).grants.remove(&role);
+        Arc::make_mut(&mut edit.view.accounts).roles.remove(&role);
     } else {
         edit.put(rows::grants(&role), &(&role, &grants));
-        Arc::make_mut(&mut edit.view.accounts).grants.insert(role, Arc::new(grants));
+        Arc::make_mut(&mut edit.view.accounts).roles.insert(role, Arc::new(Role::new(grants)));
     }
     Outcome::Changed
 }
@@ -178,5 +178,7 @@ pub(super) fn load(tables: &Frozen, view: &mut View) -> Result<(), Fault> {
     let accounts = Arc::make_mut(&mut view.accounts);
     rows::each(tables, rows::TOKEN_KEY, |key| accounts.token_key = Some(key))?;
     rows::each(tables, rows::USERS, |(name, user)| _ = accounts.users.insert(name, user))?;
-    rows::each(tables, rows::GRANTS, |(role, grants)| _ = accounts.grants.insert(role, grants))
+    rows::each(tables, rows::GRANTS, |(role, grants)| {
+        _ = accounts.roles.insert(role, Arc::new(Role::new(grants)))
+    })
 }
