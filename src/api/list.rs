@@ -6,11 +6,10 @@ use super::json::Json;
 use crate::model::ServiceKey;
 use crate::naming::{Answer, Clusters, Listing, Protocol, Pulse};
 
-/// Room for what surrounds the hosts, unless the names are long.
-pub const HEAD_BYTES: usize = 448;
-
+/// Opens the object, up to where its `hosts` go.
+///
 /// Clients file the answer under `name` and `clusters`, so the one is grouped and the other as they wrote it.
-pub fn write(
+pub fn begin(
     json: &mut Json,
     key: &ServiceKey,
     clusters: &Clusters,
@@ -25,8 +24,7 @@ pub fn write(
     json.raw(r#","reachProtectionThreshold":"#).value(&listing.protected);
     json.raw(r#","metadata":"#)
         .raw(listing.settings.as_ref().map_or("{}", |it| it.metadata.as_json()));
-    json.raw(r#","hosts":"#).0.extend_from_slice(&hosts(key, listing));
-    json.raw("}");
+    json.raw(r#","hosts":"#);
 }
 
 /// The array of hosts.

@@ -2,7 +2,8 @@
 
 use std::io;
 
-use bytes::Bytes;
+use bytes::buf::Chain;
+use bytes::{Buf, Bytes};
 use futures_util::{Stream, TryStreamExt};
 use http::header::{CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS};
 use http::{HeaderValue, Method, StatusCode};
@@ -15,21 +16,32 @@ use serde_json::json;
 use crate::api::json::Json;
 use crate::model::{Error, Page, Paging, Subject};
 
-type Body = Either<Full<Bytes>, UnsyncBoxBody<Bytes, io::Error>>;
+type Parts = Chain<Chain<Bytes, Bytes>, Bytes>;
+type Body = Either<Full<Parts>, UnsyncBoxBody<Parts, io::Error>>;
 pub type Response = http::Response<Body>;
 
 pub const TEXT: &str = "text/plain;charset=UTF-8";
 pub const JSON: &str = "application/json;charset=UTF-8";
 
 pub fn bytes(media_type: &'static str, body: impl Into<Bytes>) -> Response {
-    of_type(media_type, Either::Left(Full::new(body.into())))
+    of_type(media_type, Either::Left(Full::new(one_part(body.into()))))
+}
+
+/// Sends the parts without copying them, so that many replies can share a large one.
+pub fn joined(media_type: &'static str, [start, middle, end]: [Bytes; 3]) -> Response {
+    of_type(media_type, Either::Left(Full::new(start.chain(middle).chain(end))))
 }
 
 pub fn stream(
     media_type: &'static str,
     pieces: impl Stream<Item = io::Result<Bytes>> + Send + 'static,
 ) -> Response {
-    of_type(media_type, Either::Right(StreamBody::new(pieces.map_ok(Frame::data)).boxed_unsync()))
+    let frames = pieces.map_ok(|piece| Frame::data(one_part(piece)));
+    of_type(media_type, Either::Right(StreamBody::new(frames).boxed_unsync()))
+}
+
+fn one_part(bytes: Bytes) -> Parts {
+    bytes.chain(Bytes::new()).chain(Bytes::new())
 }
 
 fn of_type(media_type: &'static str, body: Body) -> Response {

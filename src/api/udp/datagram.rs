@@ -34,7 +34,9 @@ impl Datagram {
         let mut bytes = answer.listing.encoded(Protocol::Udp, || {
             let token = NEXT_TOKEN.fetch_add(1, Relaxed);
             let (mut data, mut push) = (Json::default(), Json::default());
-            list::write(&mut data, &interest.service, &interest.clusters, answer, poll_ms);
+            list::begin(&mut data, &interest.service, &interest.clusters, answer, poll_ms);
+            data.0.extend_from_slice(&list::hosts(&interest.service, &answer.listing));
+            data.raw("}");
             push.raw(r#"{"type":"dom","lastRefTime":"#).value(&token);
             push.raw(r#","data":"#).value(&String::from_utf8_lossy(&data.0)).raw("}");
             [&token.to_be_bytes(), &*packed(push.0)].concat().into()

@@ -34,10 +34,8 @@ pub async fn list(app: &App, call: &Call) -> Result<Response> {
     };
     let poll_ms = if is_pushed { switches.pushed_poll_ms } else { switches.poll_ms };
     let answer = app.naming.query(caller, &key, &filter)?;
-    let hosts = list::hosts(&key, &answer.listing);
-    Ok(write::encoded(call, list::HEAD_BYTES + hosts.len(), |json| {
-        list::write(json, &key, &filter.clusters, &answer, poll_ms);
-    }))
+    let begin = |json: &mut _| list::begin(json, &key, &filter.clusters, &answer, poll_ms);
+    Ok(write::hosts(call, begin, list::hosts(&key, &answer.listing), 1))
 }
 
 /// The v3 client API gives the bare hosts, and of one cluster unless it is told more.
@@ -48,5 +46,5 @@ pub async fn hosts(app: &App, call: &Call) -> Result<Response> {
         healthy_only: read::is_set(&call.params, "healthyOnly")?,
     };
     let hosts = list::hosts(&key, &app.naming.query(&call.caller, &key, &filter)?.listing);
-    Ok(write::encoded(call, hosts.len(), |json| json.0.extend_from_slice(&hosts)))
+    Ok(write::hosts(call, |_| {}, hosts, 0))
 }

@@ -1,5 +1,6 @@
 //! What the naming routes' replies share.
 
+use bytes::Bytes;
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -7,6 +8,9 @@ use crate::api::http::{Call, Response, reply, router};
 use crate::api::json::Json;
 use crate::model::{Error, Kind, Metadata, Result, ServiceKey};
 use crate::naming::InstanceState;
+
+/// Room for what comes before a list's hosts, unless the names are long.
+const START_BYTES: usize = 512;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Generation {
@@ -28,16 +32,18 @@ pub fn data(call: &Call, data: &impl Serialize) -> Result<Response> {
     Ok(if generation(call) == Generation::V1 { reply::json(data) } else { reply::result(data) })
 }
 
-/// As `data`, for JSON that is put together by hand.
-pub fn encoded(call: &Call, bytes: usize, write: impl FnOnce(&mut Json)) -> Response {
-    let (open, close) = match generation(call) {
-        Generation::V1 => ("", ""),
-        _ => (r#"{"code":0,"message":"success","data":"#, "}"),
-    };
-    let mut json = Json::with_capacity(open.len() + bytes + close.len());
-    write(json.raw(open));
-    json.raw(close);
-    reply::bytes(reply::JSON, json.0)
+/// As `data`, for an encoded array of hosts. `begin` writes what comes before it, and leaves `unclosed` objects open.
+pub fn hosts(
+    call: &Call,
+    begin: impl FnOnce(&mut Json),
+    hosts: Bytes,
+    unclosed: usize,
+) -> Response {
+    let mut start = Json::with_capacity(START_BYTES);
+    let is_enveloped = generation(call) != Generation::V1;
+    begin(start.raw(if is_enveloped { r#"{"code":0,"message":"success","data":"# } else { "" }));
+    let end = &"}}"[..unclosed + usize::from(is_enveloped)];
+    reply::joined(reply::JSON, [start.0.into(), hosts, end.into()])
 }
 
 /// The answer to a change.
