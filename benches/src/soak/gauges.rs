@@ -13,8 +13,17 @@ use crate::server::machine::{Usage, disk_bytes};
 use crate::stats::median;
 
 const PERIOD: Duration = Duration::from_secs(2);
-const FIGURES: [&str; 5] =
-    ["Memory, MiB", "Log and snapshots, MiB", "sled, MiB", "Open files", "CPU, % of a core"];
+/// sled's dead space comes and goes by a fifth, so it is judged as part of the folder. A leak of stored rows shows far
+/// more sharply in the snapshots.
+const SLED: &str = "Of that sled, MiB";
+const FIGURES: [&str; 6] = [
+    "Memory, MiB",
+    "Data folder, MiB",
+    SLED,
+    "Newest snapshot, KiB",
+    "Open files",
+    "CPU, % of a core",
+];
 
 pub struct Gauges(Vec<Node>);
 
@@ -61,8 +70,14 @@ impl Gauges {
             for (place, node) in (1..).zip(&self.0) {
                 let values = Vec::from_iter(node.samples.iter().map(|sample| sample[index]));
                 let (thirds, peak) = (thirds(&values), values.iter().copied().fold(0.0, f64::max));
-                all_flat &= is_flat(thirds);
-                let verdict = if is_flat(thirds) { "flat" } else { "**grows**" };
+                let verdict = match *name {
+                    SLED => "",
+                    _ if is_flat(thirds) => "flat",
+                    _ => {
+                        all_flat = false;
+                        "**grows**"
+                    }
+                };
                 let (name, cells) =
                     (if place == 1 { name } else { "" }, thirds.map(number).join(" | "));
                 table +=
@@ -80,11 +95,17 @@ impl Node {
             disk_bytes(&self.folder.join(name)).map(|bytes| bytes as f64 / f64::from(1 << 20))
         };
         let (usage, (cpu, since)) = (Usage::of(&[self.process])?, self.cpu);
+        let mut snapshots = fs::read_dir(self.folder.join("snapshots"))?
+            .map(|entry| entry.map(|it| it.path()))
+            .collect::<Result<Vec<_>, _>>()?;
+        snapshots.retain(|path| path.extension().is_some_and(|it| it == "snapshot"));
+        let newest_snapshot = snapshots.into_iter().max();
         self.cpu = (usage.cpu, Instant::now());
         Ok(*self.samples.push_mut([
             usage.resident_mib,
-            mib("")? - mib("sled")?,
+            mib("")?,
             mib("sled")?,
+            newest_snapshot.map_or(Ok(0), |path| disk_bytes(&path))? as f64 / 1024.0,
             fs::read_dir(format!("/proc/{}/fd", self.process))?.count() as f64,
             (usage.cpu - cpu).div_duration_f64(since.elapsed()) * 100.0,
         ]))

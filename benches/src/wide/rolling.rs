@@ -6,7 +6,7 @@ use std::collections::VecDeque;
 use std::ops::Range;
 use std::time::Instant;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use futures_util::future::try_join_all;
 
 use super::table::Judged;
@@ -58,7 +58,10 @@ pub async fn deployment(trial: &mut Trial) -> Result<()> {
             try_join_all(providers.drain(..wave).map(stop)).await
         };
         let follow = subscribers.iter_mut().map(|it| audience.follow(it, old.clone(), new.clone()));
-        tokio::try_join!(replace, try_join_all(follow))?;
+        let outcome = tokio::try_join!(replace, try_join_all(follow));
+        // A provider that the server has given up on explains more than the short list that follows.
+        let held = providers.iter_mut().try_for_each(|(provider, _)| provider.ensure_unbroken());
+        held.context("a provider lost its connection").and(outcome)?;
     }
     let seconds = started.elapsed().as_secs_f64() / WAVES as f64;
     trial.note_cpu("An instance delivered", &before, audience.delivered.get())?;
