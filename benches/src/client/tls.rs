@@ -6,7 +6,7 @@ use std::path::Path;
 use std::sync::{Arc, LazyLock};
 
 use anyhow::Result;
-use rcgen::{CertifiedKey, KeyPair, generate_simple_self_signed};
+use rcgen::{CertificateParams, CertifiedKey, KeyPair, PKCS_ECDSA_P256_SHA256};
 use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
 use tokio_rustls::client::TlsStream;
@@ -18,14 +18,18 @@ pub const CERTIFICATE_FILE: &str = "cert.pem";
 pub const KEY_FILE: &str = "key.pem";
 
 static IDENTITY: LazyLock<CertifiedKey<KeyPair>> = LazyLock::new(|| {
-    generate_simple_self_signed(["127.0.0.1".to_owned()]).expect("the name is an address")
+    let signing_key = KeyPair::generate_for(&PKCS_ECDSA_P256_SHA256).expect("ring makes such keys");
+    let subject = CertificateParams::new(["127.0.0.1".to_owned()]).expect("the name is an address");
+    CertifiedKey { cert: subject.self_signed(&signing_key).expect("the key can sign"), signing_key }
 });
 
 static CONNECTOR: LazyLock<TlsConnector> = LazyLock::new(|| {
     let mut roots = RootCertStore::empty();
     roots.add(IDENTITY.cert.der().clone()).expect("our own certificate parses");
     #[expect(deprecated, reason = "the other provider takes far more to build")]
-    let provider = ring::default_provider();
+    let mut provider = ring::default_provider();
+    // What the JDK offers first. The library would offer P-384, which costs several times as much.
+    provider.kx_groups = vec![ring::kx_group::X25519];
     let mut config = ClientConfig::builder_with_provider(provider.into())
         .with_safe_default_protocol_versions()
         .expect("ring serves them")
