@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::hashing::adopt_bcrypt;
 use super::{Access, Action, Caller, Resource};
-use crate::model::{Accounts, Error, Grant, Name, Result, Rights};
+use crate::model::{Accounts, Grant, Name, Result, Rights};
 use crate::state::{AccountChange, AccountCommand, Command, Outcome};
 
 pub enum Password<'a> {
@@ -27,12 +27,7 @@ impl Access {
         password: Password<'_>,
     ) -> Result<()> {
         caller.require(Action::Write, Resource::Server)?;
-        if user.as_str().contains(':') {
-            return Err(Error::invalid(
-                "username",
-                "may not hold a colon, at which HTTP Basic would cut it",
-            ));
-        }
+        user.check_new_user()?;
         let password = match password {
             Password::Plain(text) => self.passwords.hasher.hash(text).await?,
             Password::Bcrypt(hash) => adopt_bcrypt(hash)?,

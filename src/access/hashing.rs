@@ -75,7 +75,7 @@ impl Hasher {
 }
 
 /// Takes over a hash from Nacos.
-pub(super) fn adopt_bcrypt(hash: &str) -> Result<PasswordHash> {
+pub fn adopt_bcrypt(hash: &str) -> Result<PasswordHash> {
     match hash.parse::<bcrypt::HashParts>() {
         Ok(parts) if (4..=HIGHEST_BCRYPT_COST).contains(&parts.get_cost()) => {
             Ok(Secret(hash.into()))

@@ -21,6 +21,7 @@ use ring::rand::{SecureRandom, SystemRandom};
 pub use accounts::{Password, Permission};
 pub use audit::AuditQuery;
 pub use caller::{Action, Caller, Resource, denied};
+pub use hashing::adopt_bcrypt;
 
 use crate::cluster::Cluster;
 use crate::model::{Error, Result, Secret, wall_ms};

@@ -27,6 +27,7 @@ use crate::access::Access;
 use crate::admin::backup::Backups;
 use crate::admin::connections::Connections;
 use crate::admin::locks::Locks;
+use crate::admin::migrate::Migrations;
 use crate::admin::namespaces::Namespaces;
 use crate::admin::watches::Watches;
 use crate::cluster::Cluster;
@@ -43,6 +44,7 @@ pub struct App {
     pub connections: Connections,
     pub udp: UdpPush,
     pub backups: Backups,
+    pub migrations: Migrations,
     pub locks: Locks,
     pub watches: Watches,
     pub cluster: Arc<Cluster>,

@@ -33,16 +33,7 @@ pub struct Authorization(Option<AsciiMetadataValue>);
 impl Login {
     pub fn authorization(&self) -> Result<Authorization> {
         let Some(user) = &self.user else { return Ok(Authorization(None)) };
-        let password = match std::env::var("NACRE_PASSWORD") {
-            Ok(password) => password,
-            Err(_) => {
-                ensure!(
-                    std::io::stdin().is_terminal(),
-                    "--user needs a password in NACRE_PASSWORD"
-                );
-                rpassword::prompt_password(format!("Password of {user}: "))?
-            }
-        };
+        let password = password("--user", "NACRE_PASSWORD", user)?;
         let basic = format!("Basic {}", BASE64_STANDARD.encode(format!("{user}:{password}")));
         let mut value = AsciiMetadataValue::try_from(basic)?;
         value.set_sensitive(true);
@@ -61,6 +52,15 @@ impl Login {
         }
         Ok(Some(tls))
     }
+}
+
+/// From `variable`, or else typed in.
+pub fn password(flag: &str, variable: &str, whose: &str) -> Result<String> {
+    if let Ok(password) = std::env::var(variable) {
+        return Ok(password);
+    }
+    ensure!(std::io::stdin().is_terminal(), "{flag} needs a password in {variable}");
+    Ok(rpassword::prompt_password(format!("Password of {whose}: "))?)
 }
 
 impl Interceptor for Authorization {

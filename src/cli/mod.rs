@@ -7,6 +7,7 @@ mod config;
 mod instance;
 mod login;
 mod manual;
+mod migrate;
 mod namespace;
 mod print;
 mod progress;
@@ -36,6 +37,7 @@ enum Command {
     Backup(backup::Backup),
     Restore(restore::Restore),
     Verify(verify::Verify),
+    Migrate(migrate::Migrate),
     Cluster(cluster::Cluster),
     Completions(manual::Completions),
     #[command(hide = true)]
@@ -54,6 +56,7 @@ pub fn run() -> ExitCode {
         Command::Backup(command) => command.run(),
         Command::Restore(command) => command.run(),
         Command::Verify(command) => command.run(),
+        Command::Migrate(command) => command.run(),
         Command::Cluster(command) => command.run(),
         Command::Completions(command) => command.run(),
         Command::Man(command) => command.run(),

@@ -23,7 +23,7 @@ pub use history::{Record, Retention};
 pub use listeners::{ConfigSink, Listener};
 pub use search::{Found, Query};
 pub use transfer::{Destination, Fate, Original, Policy, Report, Selection};
-pub use writes::{Draft, Write, check_write_count};
+pub use writes::{Draft, Write, check_content, check_write_count};
 
 use crate::access::{Action, Caller, Resource};
 use crate::cluster::Cluster;

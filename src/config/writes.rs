@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use super::Configs;
 use crate::access::{Action, Caller, Resource};
-use crate::model::{Attributes, ConfigKey, Error, Expected, Fingerprint, Result, Set, Target};
+use crate::model::{
+    Attributes, ConfigKey, Error, Expected, Fingerprint, Limits, Result, Set, Target,
+};
 use crate::state::{Command, ConfigCommand, Outcome, Publish};
 
 const MOST_WRITES_IN_A_STEP: usize = 10_000;
@@ -82,12 +84,8 @@ impl Configs {
 
     pub(super) fn check(&self, caller: &Caller, key: &ConfigKey, draft: &Draft) -> Result<()> {
         caller.require(Action::Write, Resource::Config(key))?;
-        if draft.content.trim_start().is_empty() {
-            return Err(Error::missing("content"));
-        }
-        self.limits.check_config_size(draft.content.len() as u64)?;
-        crate::model::check_length("note", &draft.note, 512)?;
-        draft.attributes.check()
+        check_content(&draft.content, &draft.attributes, &self.limits)?;
+        crate::model::check_length("note", &draft.note, 512)
     }
 
     pub(super) fn publish_command(
@@ -118,6 +116,14 @@ impl Configs {
     pub(super) async fn propose(&self, command: ConfigCommand) -> Result<Outcome> {
         self.cluster.propose(Command::Config(command)).await
     }
+}
+
+pub fn check_content(content: &str, attributes: &Attributes, limits: &Limits) -> Result<()> {
+    if content.trim_start().is_empty() {
+        return Err(Error::missing("content"));
+    }
+    limits.check_config(content)?;
+    attributes.check()
 }
 
 pub fn check_write_count(count: usize) -> Result<()> {

@@ -47,6 +47,14 @@ impl Name {
         Ok(Self(text.into()))
     }
 
+    pub fn check_new_user(&self) -> Result<()> {
+        if self.0.contains(':') {
+            let reason = "may not hold a colon, at which HTTP Basic would cut it";
+            return Err(Error::invalid("username", reason));
+        }
+        Ok(())
+    }
+
     pub fn as_str(&self) -> &str {
         &self.0
     }

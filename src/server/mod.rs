@@ -27,6 +27,7 @@ use crate::admin::backup::Backups;
 use crate::admin::cluster::{AskLoad, Load};
 use crate::admin::connections::Connections;
 use crate::admin::locks::Locks;
+use crate::admin::migrate::Migrations;
 use crate::admin::namespaces::Namespaces;
 use crate::admin::watches::Watches;
 use crate::api::http::Http;
@@ -116,6 +117,7 @@ async fn load(
     let watches = Watches::new(state.clone(), &naming, limits);
     let backups =
         Backups::new(store.clone(), state.clone(), cluster.clone(), limits, &settings.data_dir);
+    let migrations = Migrations::new(state.clone(), cluster.clone(), limits, settings.retention());
     Ok((
         store,
         state,
@@ -127,6 +129,7 @@ async fn load(
             connections: Connections::new(cluster.clone()),
             udp,
             backups,
+            migrations,
             locks,
             watches,
             cluster,

@@ -17,7 +17,7 @@ use crate::model::{Limits, Secret};
 pub const GRPC_PORT_OFFSET: u16 = 1000;
 const VARIABLE_PREFIX: &str = "NACRE_";
 /// Variables that are not settings of the server.
-const OTHER_VARIABLES: [&str; 2] = ["config", "password"];
+const OTHER_VARIABLES: [&str; 3] = ["config", "password", "from_password"];
 /// The store takes no larger value.
 const LARGEST_CONFIG: ByteSize = ByteSize::mib(60);
 

@@ -25,6 +25,7 @@ pub enum Command {
     PruneAudit { trail: Trail, before: u64 },
     Namespace(NamespaceCommand),
     Lock(super::LockCommand),
+    Adopt(Box<super::Adoption>),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -41,6 +42,7 @@ impl Command {
             Self::Config(command) => command.apply(edit),
             Self::Service(command) => command.apply(edit),
             Self::Lock(command) => command.apply(edit),
+            Self::Adopt(adoption) => adoption.apply(edit),
             Self::Account(change) => change.command.apply(edit),
             Self::PruneAudit { trail, before } => Ok(audit::prune(edit, trail, before)),
             Self::Namespace(command) => command.apply(edit),
@@ -54,6 +56,7 @@ impl Command {
                 Self::Config(command) => command.weight(),
                 Self::Service(command) => command.weight(),
                 Self::Lock(command) => command.weight(),
+                Self::Adopt(adoption) => adoption.weight(),
                 Self::Account(_) | Self::PruneAudit { .. } => 0,
                 Self::Namespace(_) => 0,
             }

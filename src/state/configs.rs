@@ -72,10 +72,11 @@ impl ConfigCommand {
     }
 
     fn perform(self, edit: &mut Edit) -> Result<Outcome> {
+        let now_ms = edit.view.time_ms;
         Ok(match self {
-            Self::Publish(publish) => publish.perform(edit),
+            Self::Publish(publish) => publish.perform(edit, now_ms),
             Self::Remove { key, author, .. } => {
-                any_change([grays::stop(edit, &key, |_| true), remove(edit, key, author)])
+                any_change([grays::stop(edit, &key, |_| true), remove(edit, key, author, now_ms)])
             }
             Self::Prune { keys, keep_versions, deleted_before_ms } => {
                 keys.into_iter().for_each(|key| prune(edit, key, keep_versions, deleted_before_ms));
@@ -113,7 +114,7 @@ impl ConfigCommand {
     }
 }
 
-fn any_change(outcomes: impl AsRef<[Outcome]>) -> Outcome {
+pub(super) fn any_change(outcomes: impl AsRef<[Outcome]>) -> Outcome {
     if outcomes.as_ref().contains(&Outcome::Changed) {
         Outcome::Changed
     } else {
@@ -122,7 +123,7 @@ fn any_change(outcomes: impl AsRef<[Outcome]>) -> Outcome {
 }
 
 impl Publish {
-    fn bytes(&self) -> usize {
+    pub(super) fn bytes(&self) -> usize {
         self.content.len() + self.attributes.schema.len()
     }
 
@@ -130,7 +131,7 @@ impl Publish {
         head.latest.fingerprint == self.fingerprint && head.latest.attributes == self.attributes
     }
 
-    fn perform(self, edit: &mut Edit) -> Outcome {
+    pub(super) fn perform(self, edit: &mut Edit, time_ms: u64) -> Outcome {
         let (key, keep_versions) = (self.key.clone(), self.keep_versions);
         let previous = edit.view.history_head(&key).cloned();
         let live = previous.as_deref().filter(|head| !head.is_deleted());
@@ -140,7 +141,7 @@ impl Publish {
         if live.is_none_or(|live| live.latest.fingerprint != self.fingerprint) {
             edit.changed(Change::Config(key.clone()));
         }
-        let mut head = put_version(edit, self, previous.as_deref());
+        let mut head = put_version(edit, self, previous.as_deref(), time_ms);
         trim(edit, &mut head, keep_versions);
         save(edit, key, head);
         Outcome::Changed
@@ -148,11 +149,16 @@ impl Publish {
 }
 
 /// Writes the version that follows `previous`, and gives the head that goes with it.
-pub(super) fn put_version(edit: &mut Edit, publish: Publish, previous: Option<&Head>) -> Head {
+pub(super) fn put_version(
+    edit: &mut Edit,
+    publish: Publish,
+    previous: Option<&Head>,
+    time_ms: u64,
+) -> Head {
     let Publish { content, fingerprint, attributes, author, note, .. } = publish;
     let live = previous.filter(|head| !head.is_deleted());
     let shared = live.map(|head| &head.latest.attributes).filter(|same| **same == attributes);
-    let (revision, time_ms) = (edit.next_revision(), edit.view.time_ms);
+    let revision = edit.next_revision();
     let large = content.len() > rows::SMALL_CONTENT_BYTES;
     let head = Head {
         id: previous.map_or(revision, |head| head.id),
@@ -181,7 +187,7 @@ pub(super) fn put_version(edit: &mut Edit, publish: Publish, previous: Option<&H
     head
 }
 
-fn remove(edit: &mut Edit, key: ConfigKey, author: Author) -> Outcome {
+pub(super) fn remove(edit: &mut Edit, key: ConfigKey, author: Author, time_ms: u64) -> Outcome {
     let Some(mut head) = edit.view.configs.get(&key).map(|head| Head::clone(head)) else {
         return Outcome::Unchanged;
     };
@@ -189,7 +195,7 @@ fn remove(edit: &mut Edit, key: ConfigKey, author: Author) -> Outcome {
         revision: edit.next_revision(),
         number: head.latest.number + 1,
         change: ChangeKind::Deleted,
-        time_ms: edit.view.time_ms,
+        time_ms,
         author,
         note: Box::default(),
         ..head.latest

@@ -3,7 +3,8 @@
 use std::fmt::Display;
 
 use super::{
-    AccountChange, AccountCommand, Command, ConfigCommand, NamespaceCommand, ServiceCommand,
+    AccountChange, AccountCommand, Adoption, Command, ConfigCommand, NamespaceCommand,
+    ServiceCommand, Thing, Work,
 };
 use crate::model::{AuditRecord, Author, Name, Trail};
 
@@ -15,6 +16,7 @@ impl Command {
             Self::Service(command) => (Trail::Data, service(command)?),
             Self::Namespace(command) => (Trail::Data, namespace(command)),
             Self::Account(change) => (Trail::Access, account(change)),
+            Self::Adopt(it) => (Trail::Data, adoption(it)?),
             Self::PruneAudit { .. } | Self::Lock(_) => return None,
         })
     }
@@ -41,6 +43,16 @@ fn config(command: &ConfigCommand) -> Option<AuditRecord> {
         // Each command of a batch gets its own record.
         ConfigCommand::All(_) | ConfigCommand::Prune { .. } => return None,
     })
+}
+
+fn adoption(Adoption { origin, thing, work, author, .. }: &Adoption) -> Option<AuditRecord> {
+    match (thing, work) {
+        (Thing::Config(key), Work::Versions(_)) => {
+            Some(record(author, "config.migrate", key, &origin.source))
+        }
+        // A command gets its own record.
+        (_, Work::Versions(_) | Work::Command(_) | Work::Nothing) => None,
+    }
 }
 
 fn namespace(command: &NamespaceCommand) -> AuditRecord {

@@ -53,7 +53,7 @@ pub(super) fn publish(edit: &mut Edit, publish: Publish, target: Target) -> Outc
         return Outcome::Unchanged;
     }
     stop(edit, &key, |gray| gray.target.name() == name);
-    let head = Arc::new(put_version(edit, publish, None));
+    let head = Arc::new(put_version(edit, publish, None, edit.view.time_ms));
     let mut grays = edit.view.grays_of(&key).to_vec();
     grays.push(Arc::new(Gray { target, head }));
     grays.sort_by(|a, b| a.target.cmp(&b.target));

@@ -1,6 +1,7 @@
 //! The replicated state: commands go in through one `apply`, immutable views and a feed of changes come out.
 
 mod accounts;
+mod adoption;
 mod audit;
 mod census;
 mod command;
@@ -24,6 +25,7 @@ use parking_lot::RwLock;
 use tokio::sync::watch;
 
 pub use accounts::{AccountChange, AccountCommand};
+pub use adoption::{Adoption, Body, Origin, Receipt, Step, Thing, Work};
 pub use census::Census;
 pub use command::{Command, Outcome, Proposal};
 pub use configs::{ConfigCommand, Publish};

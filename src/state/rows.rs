@@ -3,7 +3,7 @@
 use nacre_storage::{Frozen, codec};
 use serde::de::DeserializeOwned;
 
-use super::Fault;
+use super::{Fault, Origin};
 use crate::model::{Address, ConfigKey, Name, Namespace, ServiceKey, Trail};
 
 /// The last revision given out: `u64`.
@@ -38,6 +38,8 @@ pub const OVERLAYS: &[u8] = b"o";
 pub const SWITCHES: &[u8] = b"%";
 /// `(Box<str>, u64)`: a lock's name and when it runs out.
 pub const LOCKS: &[u8] = b"l";
+/// `(Origin, Receipt)`: what a migration last copied. Only migrations read these, so no view holds them.
+const RECEIPTS: &[u8] = b"m";
 
 /// Up to this size a content shares the row of its version.
 pub const SMALL_CONTENT_BYTES: usize = 16 << 10;
@@ -102,6 +104,14 @@ pub fn audit_record(trail: Trail, id: u64) -> Vec<u8> {
 
 pub fn lock(name: &str) -> Vec<u8> {
     [LOCKS, name.as_bytes()].concat()
+}
+
+pub fn receipts(source: &str) -> Vec<u8> {
+    [RECEIPTS, source.as_bytes(), b"\0"].concat()
+}
+
+pub fn receipt(origin: &Origin) -> Vec<u8> {
+    [&receipts(&origin.source), &[origin.kind][..], origin.path.join("\0").as_bytes()].concat()
 }
 
 pub fn each<T: DeserializeOwned>(

@@ -17,6 +17,7 @@ mod instances;
 mod limits;
 mod logs;
 mod metrics;
+mod migrate;
 mod naming;
 mod naming_http;
 mod serving;

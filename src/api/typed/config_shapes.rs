@@ -34,7 +34,7 @@ pub fn draft(request: wire::PublishRequest) -> Result<(ConfigKey, Draft)> {
     Ok((key, draft))
 }
 
-fn attributes(key: &ConfigKey, given: wire::Attributes) -> Result<Attributes> {
+pub fn attributes(key: &ConfigKey, given: wire::Attributes) -> Result<Attributes> {
     let kind = match (&*given.r#type, ConfigType::named(&given.r#type)) {
         ("", _) => syntax::infer_type(key.name()),
         (name, kind) if kind.name().eq_ignore_ascii_case(name) => kind,
@@ -55,7 +55,7 @@ fn attributes(key: &ConfigKey, given: wire::Attributes) -> Result<Attributes> {
     })
 }
 
-fn target(gray: wire::Gray) -> Result<Target> {
+pub fn target(gray: wire::Gray) -> Result<Target> {
     // Ignoring a name without a rule would hand a trial version to every client.
     let target = match gray.rule.ok_or_else(|| Error::missing("addresses, tag or label"))? {
         Rule::Addresses(list) => Target::addresses(&list)?,

@@ -6,6 +6,7 @@ mod cluster;
 mod config_shapes;
 mod config_watch;
 mod configs;
+mod migrations;
 mod namespaces;
 mod naming;
 
@@ -29,6 +30,7 @@ use crate::wire::typed::accounts_server::{self, AccountsServer};
 use crate::wire::typed::backups_server::{self, BackupsServer};
 use crate::wire::typed::cluster_server::{self, ClusterServer};
 use crate::wire::typed::configs_server::{self, ConfigsServer};
+use crate::wire::typed::migrations_server::{self, MigrationsServer};
 use crate::wire::typed::namespaces_server::{self, NamespacesServer};
 use crate::wire::typed::naming_server::{self, NamingServer};
 use crate::wire::typed::{DESCRIPTORS, Done};
@@ -105,6 +107,10 @@ pub async fn serve(
         }
         backups_server::SERVICE_NAME => {
             call(Ok(BackupsServer::new(Typed { app, caller })), request).await
+        }
+        migrations_server::SERVICE_NAME => {
+            let migrations = MigrationsServer::new(Typed { app, caller });
+            call(Ok(migrations.max_decoding_message_size(largest)), request).await
         }
         cluster_server::SERVICE_NAME => {
             call(Ok(ClusterServer::new(Typed { app, caller })), request).await

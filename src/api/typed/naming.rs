@@ -160,7 +160,7 @@ fn read_place(request: InstanceRequest) -> Result<(ServiceKey, Address)> {
     Ok((read_key(request.service)?, Address::new(&request.ip, request.port.into())?))
 }
 
-fn read_instance(given: wire::Instance) -> Result<Instance> {
+pub(super) fn read_instance(given: wire::Instance) -> Result<Instance> {
     let defaults = Instance::at(Address::new(&given.ip, given.port.into())?);
     Ok(Instance {
         cluster: ClusterName::new(&given.cluster)?,
