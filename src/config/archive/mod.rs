@@ -5,6 +5,7 @@ mod unpack;
 
 use std::io::{Cursor, Write};
 
+use zip::CompressionMethod::{Deflated, Stored};
 use zip::ZipWriter;
 use zip::write::SimpleFileOptions;
 
@@ -22,6 +23,9 @@ pub(super) struct Bounds {
 }
 
 pub(super) const BOUNDS: Bounds = Bounds { entries: 200_000, bytes: 256 << 20 };
+
+/// Starting a compressor costs more than all the rest of exporting a smaller entry, and saves few bytes.
+const SMALLEST_COMPRESSED: usize = 256;
 
 /// The field that an error about the metadata file names.
 pub const METADATA: &str = "metadata";
@@ -48,7 +52,9 @@ pub(super) fn pack(
 ) -> Result<Vec<u8>> {
     let mut zip = ZipWriter::new(Cursor::new(Vec::new()));
     let mut add = |name: &str, text: &str| {
-        zip.start_file(name, SimpleFileOptions::default()).map_err(Error::internal)?;
+        let method = if text.len() < SMALLEST_COMPRESSED { Stored } else { Deflated };
+        zip.start_file(name, SimpleFileOptions::default().compression_method(method))
+            .map_err(Error::internal)?;
         zip.write_all(text.as_bytes()).map_err(Error::internal)
     };
     let mut packed = Vec::new();
