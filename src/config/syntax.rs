@@ -28,14 +28,37 @@ pub fn infer_type(name: &str) -> ConfigType {
 /// Takes time in proportion to the content, so call it off the request threads.
 pub fn check(kind: ConfigType, content: &str) -> Result<(), SyntaxError> {
     let text = content.strip_prefix('\u{feff}').unwrap_or(content);
-    match kind {
+    let checked = match kind {
         ConfigType::Yaml => yaml(text),
         ConfigType::Json => json(text),
         ConfigType::Toml => toml(text),
         ConfigType::Xml => xml(text),
         ConfigType::Properties => properties(text),
         ConfigType::Text | ConfigType::Html | ConfigType::Unset => Ok(()),
-    }
+    };
+    checked.map_err(|error| match usual_slip(kind, text, &error) {
+        Some(slip) => SyntaxError { message: slip.to_owned(), ..error },
+        None => error,
+    })
+}
+
+/// A parser says what it expected. For the slips that people make most, this says what it found.
+fn usual_slip(kind: ConfigType, text: &str, error: &SyntaxError) -> Option<&'static str> {
+    let line = text.split_inclusive('\n').nth(error.line.checked_sub(1)?)?;
+    let earlier: usize = text.split_inclusive('\n').take(error.line - 1).map(str::len).sum();
+    let (column, _) = line.char_indices().nth(error.column.checked_sub(1)?).unwrap_or_default();
+    let (before, rest) = text.split_at(earlier + column);
+    let is_json = kind == ConfigType::Json;
+    Some(match rest.chars().next()? {
+        _ if line.starts_with("```") => "a Markdown code fence; remove it",
+        '\u{a0}' | '\u{3000}' => "a no-break or full-width space; type a plain one",
+        '“' | '”' | '‘' | '’' | '，' | '：' => {
+            "typographic or full-width punctuation; type it in ASCII"
+        }
+        '}' | ']' if is_json && before.trim_end().ends_with(',') => "a comma after the last item",
+        '/' | '#' if is_json => "JSON has no comments",
+        _ => return None,
+    })
 }
 
 /// Room for the largest config or archive. The limits on depth and on what aliases expand to stay.
@@ -235,6 +258,25 @@ mod tests {
                 assert_eq!((error.line, error.column), place, "{saved}: {error}");
                 assert!(!error.message.contains(" at line "), "{error}");
             }
+        }
+    }
+
+    #[test]
+    fn a_usual_slip_is_named() {
+        for (kind, text, cause) in [
+            (Json, "{\n  \"名\": [1],\n}", "a comma after the last item"),
+            (Json, "[1, ]", "a comma after the last item"),
+            (Json, "// why\n{}", "no comments"),
+            (Json, "{\"名\"：1}", "full-width punctuation"),
+            (Json, "{“a”: 1}", "typographic"),
+            (Json, "```json\n{}\n```\n", "code fence"),
+            (Toml, "```toml\na = 1\n```\n", "code fence"),
+            (Yaml, "```yaml\na: 1\n```\n", "code fence"),
+            (Json, "{\"a\":\u{a0}1}", "no-break"),
+            (Toml, "name =\u{a0}\"x\"\n", "no-break"),
+        ] {
+            let error = check(kind, text).unwrap_err();
+            assert!(error.message.contains(cause), "{text}: {error}");
         }
     }
 
