@@ -12,8 +12,13 @@ use crate::wire::typed::BackupRequest;
 use crate::wire::typed::backup_request::At;
 use crate::wire::typed::backups_client::BackupsClient;
 
+const EXAMPLES: &str = "Examples:
+  nacre backup monday.backup
+  nacre backup before.backup --at 10m";
+
 /// Save all that a server stores to a file, while it goes on serving
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Backup {
     /// The file to write. An existing one is replaced once the new one is verified
     file: PathBuf,

@@ -13,8 +13,13 @@ use crate::wire::typed::{ClusterStatusRequest, ClusterStatusResponse, Node, Remo
 const HEADINGS: [&str; 8] =
     ["NODE", "ADDRESS", "STATE", "ROLE", "LAG", "INSTANCES", "CONNECTIONS", "VERSION"];
 
+const EXAMPLES: &str = "Examples:
+  nacre cluster status --server 10.0.0.1:8848
+  nacre cluster remove 10.0.0.3:8848";
+
 /// See how a cluster is doing, or take a node out of it
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Cluster {
     #[command(subcommand)]
     action: Action,

@@ -23,8 +23,13 @@ const MOST_LISTED: usize = 20;
 const ACTIONS: [(Action, &str); 3] =
     [(Action::Add, "add"), (Action::Change, "change"), (Action::Delete, "delete")];
 
+const EXAMPLES: &str = "Examples:
+  nacre restore monday.backup --namespace prod --dry-run
+  nacre restore monday.backup --data-dir new-data";
+
 /// Restore a backup into a running server, or into an empty folder
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Restore {
     /// A backup or a snapshot
     file: PathBuf,

@@ -1,6 +1,9 @@
 //! Where the configs or services that a command names live.
 
-use crate::model::{ConfigKey, DEFAULT_GROUP, DEFAULT_NAMESPACE, Result, ServiceKey};
+use super::client::{Connection, all};
+use crate::model::{ConfigKey, DEFAULT_GROUP, DEFAULT_NAMESPACE, Namespace, Result, ServiceKey};
+use crate::wire::typed::ListNamespacesRequest;
+use crate::wire::typed::namespaces_client::NamespacesClient;
 
 #[derive(clap::Args)]
 pub struct Scope {
@@ -19,6 +22,23 @@ impl Scope {
 
     pub fn service(&self, name: &str) -> Result<ServiceKey> {
         ServiceKey::new(&self.namespace, self.one_group(), name)
+    }
+
+    /// For a list that came back empty: a namespace's name is often taken for its id.
+    pub async fn warn_if_unknown(&self, connection: Connection) -> anyhow::Result<()> {
+        let given = Namespace::new(&self.namespace)?;
+        let known =
+            all(NamespacesClient::new(connection).list(ListNamespacesRequest {}).await).await?;
+        if given.is_default() || known.iter().any(|it| it.id == given.as_str()) {
+            return Ok(());
+        }
+        match known.iter().find(|it| it.name == given.as_str()) {
+            Some(named) => {
+                eprintln!("warning: --namespace takes an id, and that of {given} is {}", named.id)
+            }
+            None => eprintln!("warning: `nacre namespace list` shows no namespace {given}"),
+        }
+        Ok(())
     }
 
     fn one_group(&self) -> &str {

@@ -9,10 +9,16 @@ use serde::Serialize;
 use crate::server::settings::{LogFormat, Settings, Switch};
 use crate::server::{self, logging};
 
+const EXAMPLES: &str = "Examples:
+  nacre serve
+  nacre serve --bind 0.0.0.0 --data-dir /var/lib/nacre
+  NACRE_CLUSTER_SECRET=... nacre serve --config nacre.toml --members 10.0.0.1,10.0.0.2,10.0.0.3";
+
 /// Run the server
 ///
 /// A flag beats its NACRE_* variable, which beats the settings file. conf/nacre.toml lists every setting.
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Serve {
     /// A TOML file of settings
     #[arg(long, value_name = "FILE", env = "NACRE_CONFIG")]

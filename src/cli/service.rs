@@ -52,19 +52,23 @@ pub async fn connect(remote: &Remote) -> Result<NamingClient<Connection>> {
 impl Service {
     pub fn run(self) -> Result<()> {
         client::runtime()?.block_on(async {
-            let client = connect(&self.remote).await?;
             match &self.action {
-                Action::List { text } => self.list(client, text.clone().unwrap_or_default()).await,
-                Action::Show { name } => self.show(client, name).await,
-                Action::Watch { name } => self.watch(client, name).await,
+                Action::List { text } => self.list(text.clone().unwrap_or_default()).await,
+                Action::Show { name } => self.show(connect(&self.remote).await?, name).await,
+                Action::Watch { name } => self.watch(connect(&self.remote).await?, name).await,
             }
         })
     }
 
-    async fn list(&self, mut client: NamingClient<Connection>, name: String) -> Result<()> {
+    async fn list(&self, name: String) -> Result<()> {
+        let connection = self.remote.connect().await?;
         let (namespace, group) = (self.scope.namespace.clone(), self.scope.group.clone());
         let request = ListServicesRequest { namespace, group: group.unwrap_or_default(), name };
-        let services = all(client.list_services(request).await).await?;
+        let services =
+            all(NamingClient::new(connection.clone()).list_services(request).await).await?;
+        if services.is_empty() {
+            self.scope.warn_if_unknown(connection).await?;
+        }
         let headings = ["GROUP", "SERVICE", "INSTANCES", "HEALTHY", "PROTECTED"];
         self.output.list(&services, headings, |summary| {
             let ServiceKey { group, name, .. } = summary.service.clone().unwrap_or_default();

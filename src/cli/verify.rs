@@ -11,8 +11,13 @@ use serde_json::json;
 use super::progress;
 use crate::admin::backup::{self, Inventory, stopped};
 
+const EXAMPLES: &str = "Examples:
+  nacre verify monday.backup
+  nacre verify --data-dir data";
+
 /// Check every checksum of a backup or of a stopped server's folder, without writing to it
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Verify {
     /// A backup or a snapshot
     #[arg(required_unless_present = "data_dir", conflicts_with = "data_dir")]

@@ -77,6 +77,7 @@ enum Action {
 
 /// What the actions work with.
 struct Session {
+    connection: Connection,
     client: ConfigsClient<Connection>,
     scope: Scope,
     output: Output,
@@ -86,9 +87,10 @@ impl Config {
     pub fn run(self) -> Result<()> {
         let Self { action, scope, output, remote } = self;
         client::runtime()?.block_on(async {
-            let client = ConfigsClient::new(remote.connect().await?);
+            let connection = remote.connect().await?;
+            let client = ConfigsClient::new(connection.clone());
             let client = client.max_decoding_message_size(usize::MAX);
-            let session = &mut Session { client, scope, output };
+            let session = &mut Session { connection, client, scope, output };
             match action {
                 Action::Get(get) => get.run(session).await,
                 Action::Put(put) => put.run(session).await,

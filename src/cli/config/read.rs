@@ -80,6 +80,9 @@ impl List {
     pub(super) async fn run(self, session: &mut Session) -> Result<()> {
         let request = ListConfigsRequest { deleted: self.deleted, ..self.choice.request(session) };
         let configs = all(session.client.list(request).await).await?;
+        if configs.is_empty() {
+            session.scope.warn_if_unknown(session.connection.clone()).await?;
+        }
         let headings = ["GROUP", "DATA ID", "TYPE", "BYTES", "REVISION", "CHANGED"];
         session.output.list(&configs, headings, |config| {
             let ConfigKey { group, data_id, .. } = config.key.clone().unwrap_or_default();

@@ -127,3 +127,15 @@ async fn a_refused_connection_names_the_grpc_port() {
     let port = server.grpc_address().port();
     assert_fails(&server, "config list", &format!("(gRPC port {port})")).await;
 }
+
+#[tokio::test]
+async fn an_empty_list_points_out_a_wrong_namespace() {
+    let server = Server::start().await;
+    server.command("namespace add 7f3a --name prod @").await.ok();
+    for list in ["config list", "service list"] {
+        let warning = async |id| server.command(&format!("{list} -n {id} @")).await.err;
+        assert_holds(&warning("prod").await, "that of prod is 7f3a");
+        assert_holds(&warning("typo").await, "no namespace typo");
+        assert_eq!(warning("7f3a").await, "");
+    }
+}
