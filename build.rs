@@ -47,6 +47,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         .iter()
         .fold(printable, |builder, field| builder.field_attribute(field, "#[serde(flatten)]"))
         .type_attribute("Gray.rule", r#"#[serde(rename_all = "lowercase")]"#)
+        .type_attribute("Item.body", "#[allow(clippy::large_enum_variant)]")
         .btree_map(".nacre.v1")
         .build_transport(false)
         .bytes(".")

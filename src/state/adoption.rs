@@ -134,7 +134,7 @@ impl Adoption {
         }
         let outcome = match (work, &thing) {
             (Work::Command(command), _) => audit::apply(command, edit)?,
-            (Work::Versions(versions), Thing::Config(key)) => {
+            (Work::Versions(versions), Thing::Config(key)) => edit.as_one_change(|edit| {
                 let outcomes = versions.into_iter().map(|(time_ms, step)| {
                     let now_ms = edit.view.time_ms;
                     let time_ms = if (1..now_ms).contains(&time_ms) { time_ms } else { now_ms };
@@ -144,7 +144,7 @@ impl Adoption {
                     }
                 });
                 configs::any_change(outcomes.collect::<Vec<_>>())
-            }
+            }),
             _ => Outcome::Unchanged,
         };
         match thing.digest_in(&edit.view)? {

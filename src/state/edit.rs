@@ -48,6 +48,14 @@ impl Edit {
         self.changes.push(change);
     }
 
+    /// For work that changes one thing several times. Observers see only its end, so they hear once.
+    pub fn as_one_change<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
+        let before = self.changes.len();
+        let result = work(self);
+        self.changes.truncate(before + 1);
+        result
+    }
+
     pub fn finish(mut self) -> Result<(View, Batch, Vec<Change>), Fault> {
         let revision = self.view.revision;
         if revision != self.first_revision {

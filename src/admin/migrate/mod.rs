@@ -132,6 +132,13 @@ impl Migrations {
         if fate == Fate::Same && has_news {
             fate = Fate::Updated;
         }
+        let note: Box<str> = format!("migrated from {}", origin.source).into();
+        // Deleting a config also stops the gray versions that were started here.
+        if let (Fate::Removed, false, Thing::Config(key)) = (fate, manner.overwrite, &thing)
+            && self.state.view().grays_of(key).iter().any(|gray| gray.head.latest.note != note)
+        {
+            fate = Fate::Conflict;
+        }
         let work = match fate {
             Fate::Kept | Fate::Conflict => return Ok(fate),
             Fate::Same if here == then && (!is_newer || here.is_none()) => return Ok(fate),
@@ -139,7 +146,7 @@ impl Migrations {
             Fate::Added | Fate::Updated | Fate::Removed => {
                 let writer = wanted::Writer {
                     author: caller.author(),
-                    note: format!("migrated from {}", origin.source).into(),
+                    note,
                     keep_versions: self.retention.versions,
                 };
                 writer.work(thing.clone(), wanted, here.is_some())?

@@ -72,7 +72,9 @@ async fn prune_deletes_only_untouched_copies_that_the_source_surely_lacks() {
     let (server, nacos) = pair().await;
     let other = Nacos::start(Generation::One).await;
     other.data.lock().publish("others", "x", "ann");
-    ["edited", "gone", "unread"].iter().for_each(|id| nacos.data.lock().publish(id, "x", "ann"));
+    ["edited", "gone", "tried", "unread"]
+        .iter()
+        .for_each(|id| nacos.data.lock().publish(id, "x", "ann"));
     nacos.data.lock().publish_gray("unread", "tag_blue", "y");
     nacos.data.lock().instances = vec![instance(1, false)];
     for source in [&other, &nacos] {
@@ -80,13 +82,16 @@ async fn prune_deletes_only_untouched_copies_that_the_source_surely_lacks() {
     }
     put(&server, "edited", "ours").await;
     put(&server, "own", "ours").await;
-    ["edited", "gone"].iter().for_each(|id| nacos.data.lock().delete(id, "ann"));
+    put(&server, "tried --gray-tag ours", "ours").await;
+    ["edited", "gone", "tried"].iter().for_each(|id| nacos.data.lock().delete(id, "ann"));
     nacos.data.lock().instances.clear();
     nacos.data.lock().records.clear();
     let gone = ["config gone", "service dev/G/db", "instance dev/G/db 127.0.0.1:1"];
     let all = |verdict: &str| gone.map(|it| format!("{verdict} {it}"));
-    let kept = ["kept config edited".to_owned()];
-    assert_eq!(report(&server, &nacos, "").await, (0, [&kept[..], &all("kept")].concat()));
+    let kept = ["edited", "tried"].map(|id| format!("kept config {id}"));
+    let mut listed = [&kept[..], &all("kept")].concat();
+    listed.swap(1, 2);
+    assert_eq!(report(&server, &nacos, "").await, (0, listed));
 
     nacos.meddle(|_, route, _| route.contains("history").then(|| (400, "no".to_owned())));
     let failed = ["failed config unread".to_owned()];
@@ -99,6 +104,6 @@ async fn prune_deletes_only_untouched_copies_that_the_source_surely_lacks() {
     assert_eq!(report(&server, &nacos, "--prune --overwrite").await, unlisted);
     let left = json(&server, "config list").await;
     let left = Vec::from_iter(left.as_array().unwrap().iter().map(|it| &it["data_id"]));
-    assert_eq!(left, ["edited", "others", "own", "unread"]);
-    assert_eq!(json(&server, "config gray list").await[0]["gray"]["name"], "tag_blue");
+    assert_eq!(left, ["edited", "others", "own", "tried", "unread"]);
+    assert_eq!(json(&server, "config gray list").await[1]["gray"]["name"], "tag_blue");
 }

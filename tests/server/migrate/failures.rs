@@ -49,6 +49,9 @@ async fn a_change_during_the_run_is_found_and_the_token_is_renewed() {
             data.publish("app", "2", "bob");
             data.publish("new", "1", "bob");
         }
+        if route == "/v1/auth/users" && data.records.len() == 3 {
+            data.publish("app", "3", "cat");
+        }
         None
     });
     let differing = lines(1, &["differs config app", "differs config new"]);
@@ -57,7 +60,7 @@ async fn a_change_during_the_run_is_found_and_the_token_is_renewed() {
         report(&server, &nacos, "--from-user nacos").await,
         lines(0, &["updated config app"])
     );
-    assert_eq!(history(&server, "app").await, ["created ann 1", "updated bob 2"]);
+    assert_eq!(history(&server, "app").await, ["created ann 1", "updated bob 2", "updated cat 3"]);
 }
 
 #[tokio::test]

@@ -15,6 +15,7 @@ use crate::wire::typed::item_name::Kind;
 use crate::wire::typed::{Attributes, Gray, ItemName, PublishRequest};
 
 pub(super) const GRAY_LIST: &str = "/v3/admin/cs/config/gray/list";
+const STEADY_TRIES: usize = 5;
 
 /// A config as a list shows it.
 pub struct Listed {
@@ -95,10 +96,11 @@ impl Source {
     pub async fn config(&self, config: &Listed, earlier: &Earlier) -> Result<Haul> {
         let (mut haul, mut names) = (Haul::default(), BTreeSet::from([BETA.to_owned()]));
         let (mut kind, mut expected) = (String::new(), BTreeSet::new());
-        if let Some(present) = self.present(config).await? {
-            kind = present.attributes.as_ref().map(|it| it.r#type.clone()).unwrap_or_default();
-            let History { versions, cursor, grays, remark } =
-                self.history(config, present, earlier).await?;
+        if let Some(History { versions, cursor, grays, remark }) =
+            self.steady(config, earlier).await?
+        {
+            let attributes = versions.last().and_then(|present| present.attributes.as_ref());
+            kind = attributes.map(|it| it.r#type.clone()).unwrap_or_default();
             haul.add(config.name(), Body::Config(Versions { versions, cursor }));
             haul.remarks.extend(remark.map(|remark| (config.name(), remark)));
             names.extend(grays.iter().cloned());
@@ -131,6 +133,26 @@ impl Source {
             }
         }
         Ok(haul)
+    }
+
+    /// The present version and the history come from separate requests, and fit together only if
+    /// nobody wrote in between.
+    async fn steady(&self, config: &Listed, earlier: &Earlier) -> Result<Option<History>> {
+        let copied = earlier.cursors.get(&(Kind::Config, config.path.to_vec())).copied();
+        let mut found = self.present(config).await?;
+        for _ in 0..STEADY_TRIES {
+            let Some(present) = found else { return Ok(None) };
+            let history = self.history(config, present.clone(), copied, earlier).await?;
+            // A write in between would show as a change in the history.
+            if copied.map_or(history.versions.len() == 1, |copied| history.cursor <= copied) {
+                return Ok(Some(history));
+            }
+            found = self.present(config).await?;
+            if found.as_ref() == Some(&present) {
+                return Ok(Some(history));
+            }
+        }
+        Err(Failure::Odd("it keeps changing while it is read".to_owned()))
     }
 
     /// `None` if it was deleted after it was listed.

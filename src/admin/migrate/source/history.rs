@@ -13,7 +13,6 @@ use super::row::Row;
 use super::{Dialect, Earlier, Source};
 use crate::wire::typed::Attributes;
 use crate::wire::typed::item::Past;
-use crate::wire::typed::item_name::Kind;
 
 pub(super) struct History {
     /// Oldest first, ending with the present one.
@@ -35,7 +34,8 @@ struct Versions<'a> {
 impl Versions<'_> {
     fn push(&mut self, past: Past) {
         let bytes = past.content.as_ref().map(String::len);
-        if past.content.as_ref().is_some_and(|content| content.trim().is_empty()) {
+        // The server stores no blank content. It is left to refuse a present one.
+        if !self.all.is_empty() && past.content.as_ref().is_some_and(|it| it.trim().is_empty()) {
             return;
         }
         self.bytes += bytes.filter(|_| !self.all.is_empty()).unwrap_or(0);
@@ -47,14 +47,14 @@ impl Versions<'_> {
 }
 
 impl Source {
-    /// The versions since the last run. Read after `present`, so that none falls between two runs.
+    /// The versions after the change that was `copied` last.
     pub(super) async fn history(
         &self,
         config: &Listed,
         present: Past,
+        copied: Option<u64>,
         earlier: &Earlier,
     ) -> Result<History> {
-        let copied = earlier.cursors.get(&(Kind::Config, config.path.to_vec())).copied();
         let list = async |route, more| {
             self.pages(route, &self.naming(config, more), 500, Value::clone).await
         };
@@ -116,7 +116,7 @@ impl Source {
         for record in records {
             let operation = operation(record);
             if operation == "D" {
-                // It came back without a record, or was deleted after it was read.
+                // It came back without a record.
                 written.take().into_iter().for_each(|past| versions.push(past));
                 versions.push(made_by(record, Past::default()));
             } else if let Some(past) = written.take() {
@@ -150,12 +150,10 @@ impl Source {
 
 fn as_written(records: &[Value], present: Past, versions: &mut Versions) {
     let attributes = present.attributes.clone();
-    // Those before the present content's own were written after it was read.
-    let own = records.iter().position(|it| it["content"].as_str() == present.content.as_deref());
-    if own.is_none() {
+    if records.first().is_none_or(|last| last["content"].as_str() != present.content.as_deref()) {
         versions.push(present);
     }
-    for record in &records[own.unwrap_or(0)..] {
+    for record in records {
         let (content, attributes) = (Some(record.text(&["content"]).into()), attributes.clone());
         versions.push(made_by(record, Past { content, attributes, ..Past::default() }));
     }
