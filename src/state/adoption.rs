@@ -120,7 +120,7 @@ impl Thing {
                 accounts.users.get(user)?.roles.contains(role).then_some(Body::Present)
             }
             Self::Permission { role, grant, .. } => {
-                accounts.grants.get(role)?.contains_key(grant).then_some(Body::Present)
+                accounts.roles.get(role)?.grants.contains_key(grant).then_some(Body::Present)
             }
         }
     }
