@@ -1,10 +1,10 @@
 //! The ephemeral instances of one service: registration, beats, expiry and adoption.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
+use super::by_address::{ByAddress, Rivals, address_of};
 use super::claim::{Claim, Holder, Run, latest, shown, standing};
 use super::journal::{Record, State};
 use super::local::Local;
@@ -22,7 +22,7 @@ const LONGEST_WITHDRAWAL: Duration = Duration::from_secs(300);
 pub(super) struct Claims {
     pub key: ServiceKey,
     pub local: Arc<Local>,
-    by_address: BTreeMap<Address, Vec<Claim>>,
+    by_address: ByAddress,
     /// Rises whenever what is shown changes.
     version: u64,
     shown_count: usize,
@@ -30,7 +30,7 @@ pub(super) struct Claims {
 
 impl Claims {
     pub fn new(key: ServiceKey, local: Arc<Local>) -> Self {
-        Self { key, local, by_address: BTreeMap::new(), version: 0, shown_count: 0 }
+        Self { key, local, by_address: ByAddress::default(), version: 0, shown_count: 0 }
     }
 
     pub fn version(&self) -> u64 {
@@ -46,12 +46,12 @@ impl Claims {
     }
 
     pub fn addresses(&self) -> impl Iterator<Item = &Address> {
-        self.by_address.keys()
+        self.by_address.iter().map(address_of)
     }
 
     /// One claim for each address that is listed, in order of address.
     pub fn shown(&self) -> impl Iterator<Item = &Claim> {
-        self.by_address.values().filter_map(|claims| shown(claims))
+        self.by_address.iter().filter_map(|claims| shown(claims))
     }
 
     pub fn shown_at(&self, address: &Address) -> Option<&Claim> {
@@ -60,7 +60,7 @@ impl Claims {
 
     /// Everyone who keeps an address listed.
     pub fn standing(&self) -> impl Iterator<Item = &Claim> {
-        self.by_address.values().flat_map(|claims| standing(claims))
+        self.by_address.iter().flat_map(|claims| standing(claims))
     }
 
     pub fn register(&mut self, holder: Holder, instance: Arc<Instance>) {
@@ -109,23 +109,21 @@ impl Claims {
     }
 
     fn edit<T>(&mut self, address: &Address, change: impl FnOnce(&mut Spot<'_>) -> T) -> T {
-        let claims = self.by_address.entry(address.clone()).or_default();
-        let look = |claims: &[Claim]| shown(claims).map(|claim| claim.instance.clone());
-        let (before, was_empty) = (look(claims), claims.is_empty());
-        let result = change(&mut Spot { key: &self.key, local: &self.local, address, claims });
-        let after = look(claims);
-        self.shown_count =
-            self.shown_count + usize::from(after.is_some()) - usize::from(before.is_some());
-        if before != after {
-            self.version += 1;
-        }
-        if was_empty != claims.is_empty() {
-            self.local.by_host.set(&self.key, address, Kind::Ephemeral, was_empty);
-        }
-        if claims.is_empty() {
-            self.by_address.remove(address);
-        }
-        result
+        self.by_address.edit(address, |claims| {
+            let look = |claims: &[Claim]| shown(claims).map(|claim| claim.instance.clone());
+            let (before, was_empty) = (look(claims), claims.is_empty());
+            let result = change(&mut Spot { key: &self.key, local: &self.local, address, claims });
+            let after = look(claims);
+            self.shown_count =
+                self.shown_count + usize::from(after.is_some()) - usize::from(before.is_some());
+            if before != after {
+                self.version += 1;
+            }
+            if was_empty != claims.is_empty() {
+                self.local.by_host.set(&self.key, address, Kind::Ephemeral, was_empty);
+            }
+            result
+        })
     }
 }
 
@@ -134,7 +132,7 @@ struct Spot<'a> {
     key: &'a ServiceKey,
     local: &'a Local,
     address: &'a Address,
-    claims: &'a mut Vec<Claim>,
+    claims: &'a mut Rivals,
 }
 
 impl Spot<'_> {
@@ -316,8 +314,6 @@ impl Spot<'_> {
         if let Some(place) = self.place(claim.run, claim.holder) {
             return Some(std::mem::replace(&mut self.claims[place], claim));
         }
-        // Nearly every address has one claim, and growing by the usual steps would leave room for four.
-        self.claims.reserve_exact(1);
         self.claims.push(claim);
         None
     }

@@ -1,6 +1,7 @@
 //! The service registry and the operations on it.
 
 mod beats;
+mod by_address;
 mod by_host;
 mod catalog;
 mod census;

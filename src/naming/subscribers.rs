@@ -26,9 +26,13 @@ pub(super) struct Subscriber {
     pub sink: Arc<dyn ServiceSink>,
 }
 
+/// Boxed, since many services have none.
+#[derive(Default)]
+pub(super) struct Subscribers(Option<Box<Sorted>>);
+
 /// Kept in two maps, so that a run of changes costs nothing for those who have yet to read the first.
 #[derive(Default)]
-pub(super) struct Subscribers {
+struct Sorted {
     current: Map<SubscriptionId, Subscriber>,
     told: Map<SubscriptionId, Subscriber>,
 }
@@ -36,52 +40,51 @@ pub(super) struct Subscribers {
 impl Subscribers {
     /// Tells the newcomer at once: the Rust SDK fills its cache from pushes only.
     pub fn add(&mut self, client: ClientId, interest: &Interest, subscriber: Subscriber) {
-        let id = (client, interest.clusters.clone());
+        let (all, id) = (self.0.get_or_insert_default(), (client, interest.clusters.clone()));
         subscriber.sink.changed(interest);
-        self.current.remove(&id);
-        self.told.insert(id, subscriber);
+        all.current.remove(&id);
+        all.told.insert(id, subscriber);
     }
 
     pub fn remove(&mut self, client: ClientId, clusters: &Clusters) {
         let id = (client, clusters.clone());
-        self.current.remove(&id);
-        self.told.remove(&id);
+        self.0.take_if(|all| {
+            all.current.remove(&id);
+            all.told.remove(&id);
+            all.current.is_empty() && all.told.is_empty()
+        });
     }
 
     pub fn tell(&mut self, service: &ServiceKey) {
-        if self.current.is_empty() {
-            return;
-        }
-        for (id, subscriber) in self.current.drain() {
+        let Some(all) = self.0.as_mut().filter(|all| !all.current.is_empty()) else { return };
+        for (id, subscriber) in all.current.drain() {
             subscriber.sink.changed(&Interest { service: service.clone(), clusters: id.1.clone() });
-            self.told.insert(id, subscriber);
+            all.told.insert(id, subscriber);
         }
     }
 
     /// Notes that a subscriber has read the service. Returns whether it is still subscribed.
     pub fn caught_up(&mut self, client: ClientId, clusters: &Clusters) -> bool {
-        let id = (client, clusters.clone());
-        match self.told.remove(&id) {
+        let (Some(all), id) = (&mut self.0, (client, clusters.clone())) else { return false };
+        match all.told.remove(&id) {
             Some(subscriber) => {
-                self.current.insert(id, subscriber);
+                all.current.insert(id, subscriber);
                 true
             }
-            None => self.current.contains_key(&id),
+            None => all.current.contains_key(&id),
         }
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&Arc<ClientInfo>, &Clusters)> {
-        self.current
-            .iter()
-            .chain(&self.told)
-            .map(|((_, clusters), subscriber)| (&subscriber.client, clusters))
+        let all = self.0.iter().flat_map(|all| all.current.iter().chain(&all.told));
+        all.map(|((_, clusters), subscriber)| (&subscriber.client, clusters))
     }
 
     pub fn len(&self) -> usize {
-        self.current.len() + self.told.len()
+        self.0.as_ref().map_or(0, |all| all.current.len() + all.told.len())
     }
 
     pub fn is_empty(&self) -> bool {
-        self.current.is_empty() && self.told.is_empty()
+        self.0.is_none()
     }
 }
