@@ -1,17 +1,20 @@
 //! The SDK connections of each node, and moving them to even out the load. An SDK whose socket closes connects again,
 //! to the next server on its list.
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use futures_util::future::try_join_all;
 use serde::{Deserialize, Serialize};
-use tokio::sync::Notify;
 
 use crate::access::{Action, Caller, Resource};
 use crate::cluster::{Cluster, Gathered, NodeId, Question};
 use crate::model::{ClientInfo, Error, Result, SharedMap};
 
-type Open = SharedMap<String, (Arc<ClientInfo>, Arc<Notify>)>;
+type Open = SharedMap<String, (Arc<ClientInfo>, Weak<dyn Closable>)>;
+
+pub trait Closable: Send + Sync {
+    fn close(&self);
+}
 
 pub struct Connections {
     open: Arc<Open>,
@@ -59,10 +62,9 @@ impl Connections {
         Self { open, cluster }
     }
 
-    /// `close` is notified when the connection should end.
-    pub fn add(&self, client: Arc<ClientInfo>, close: Arc<Notify>) -> Listed {
+    pub fn add(&self, client: Arc<ClientInfo>, connection: Weak<dyn Closable>) -> Listed {
         let id = client.id.clone();
-        self.open.insert(id.clone(), (client, close));
+        self.open.insert(id.clone(), (client, connection));
         Listed { open: self.open.clone(), id }
     }
 
@@ -90,7 +92,8 @@ impl Connections {
     pub fn close(&self, caller: &Caller, id: &str) -> Result<()> {
         caller.require(Action::Write, Resource::Server)?;
         let unknown = || Error::invalid("connectionId", "names no connection of this node");
-        self.open.get(id).map(|entry| entry.1.notify_one()).ok_or_else(unknown)
+        let connection = self.open.get(id).and_then(|entry| entry.1.upgrade());
+        connection.map(|connection| connection.close()).ok_or_else(unknown)
     }
 
     /// Closes all but `keep` of this node's. Returns how many that was.
@@ -123,7 +126,10 @@ fn list(open: &Open) -> Vec<Arc<ClientInfo>> {
 }
 
 fn shed(open: &Open, keep: usize) -> usize {
-    open.iter().skip(keep).inspect(|entry| entry.1.notify_one()).count()
+    // Collected first: a connection that ends while it is held here takes itself off the list.
+    let surplus: Vec<_> = open.iter().skip(keep).filter_map(|entry| entry.1.upgrade()).collect();
+    surplus.iter().for_each(|connection| connection.close());
+    surplus.len()
 }
 
 impl Drop for Listed {

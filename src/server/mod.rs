@@ -31,6 +31,7 @@ use crate::admin::migrate::Migrations;
 use crate::admin::namespaces::Namespaces;
 use crate::admin::watches::Watches;
 use crate::api::http::Http;
+use crate::api::sdk::Sessions;
 use crate::api::{App, Intake, UdpPush, grpc};
 use crate::cluster::Cluster;
 use crate::config::Configs;
@@ -71,11 +72,13 @@ async fn serve(settings: &Settings) -> Result<()> {
         app.cluster.join().await?;
         app.naming.load(&settings.data_dir).await?;
         security::found(&app.access).await?;
-        let served = app.clone();
+        let sessions = Arc::new(Sessions::new(app.clone()));
+        tasks.spawn(sessions.clone().watch());
         grpc_port.open(&door, move |socket, peer, refusal| {
-            let (app, tls) = (served.clone(), tls.clone());
+            let (sessions, tls) = (sessions.clone(), tls.clone());
             async move {
-                grpc::serve(tls.accept(socket, Protocol::Grpc).await?, peer, app, refusal).await
+                let socket = tls.accept(socket, Protocol::Grpc).await?;
+                grpc::serve(socket, sessions.open(peer), refusal).await
             }
         })?;
         dns::open(settings, &app, &door).await?;

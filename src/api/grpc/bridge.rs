@@ -36,7 +36,10 @@ pub async fn send(
 }
 
 /// Ready once the client can take more, so that nothing piles up for one that has stopped reading.
-fn poll_room(stream: &mut SendStream<Bytes>, cx: &mut Context<'_>) -> Poll<Result<(), h2::Error>> {
+pub fn poll_room(
+    stream: &mut SendStream<Bytes>,
+    cx: &mut Context<'_>,
+) -> Poll<Result<(), h2::Error>> {
     if let Poll::Ready(reason) = stream.poll_reset(cx)? {
         return Poll::Ready(Err(reason.into()));
     }
@@ -47,7 +50,7 @@ fn poll_room(stream: &mut SendStream<Bytes>, cx: &mut Context<'_>) -> Poll<Resul
     Poll::Ready(Ok(()))
 }
 
-fn broken(status: tonic::Status) -> h2::Error {
+pub fn broken(status: tonic::Status) -> h2::Error {
     tracing::warn!(%status, "a gRPC reply could not be encoded");
     Reason::INTERNAL_ERROR.into()
 }

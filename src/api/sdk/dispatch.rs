@@ -112,7 +112,7 @@ static LATENCIES: LazyLock<Vec<&Histogram>> = LazyLock::new(|| {
 
 impl Session {
     pub async fn answer(&self, payload: Bytes) -> Message {
-        self.note_activity();
+        self.silence.heard();
         let request = match Payload::decode(payload) {
             Ok(payload) => Request::from(payload),
             Err(error) => return error_response(UNREADABLE, error),

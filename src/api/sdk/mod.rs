@@ -15,13 +15,16 @@ mod outbox;
 mod pushes;
 mod request;
 mod session;
+mod sessions;
+mod silence;
 mod stream;
 mod watch;
 
 pub use dispatch::request_types;
 pub use message::Message;
-pub use session::Session;
-pub use stream::open as open_stream;
+pub use session::{Order, Session};
+pub use sessions::Sessions;
+pub use stream::Exchange;
 
 pub const UNARY_PATH: &str = "/Request/request";
 pub const STREAM_PATH: &str = "/BiRequestStream/requestBiStream";

@@ -1,19 +1,21 @@
 //! The life of one SDK connection. Nothing in a call names its connection: the socket is the identity.
 
 use std::net::{IpAddr, SocketAddr};
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU8, Ordering::SeqCst};
 use std::sync::{Arc, OnceLock};
+use std::task::Context;
 use std::time::Duration;
 
-use parking_lot::Mutex;
-use tokio::sync::{Notify, SetOnce};
-use tokio::time::{Instant, sleep_until, timeout};
+use futures_util::task::AtomicWaker;
+use tokio::sync::SetOnce;
+use tokio::time::timeout;
 
 use super::callers::Callers;
 use super::outbox::{Spelling, Topic};
 use super::pushes::Pushes;
+use super::silence::{Silence, Verdict};
 use super::watch::OpenWatches;
-use crate::admin::connections::Listed;
+use crate::admin::connections::{Closable, Listed};
 use crate::api::json::Pairs;
 use crate::api::{App, audience};
 use crate::config::Listener;
@@ -23,20 +25,26 @@ use crate::naming;
 
 /// Some SDKs start calling before their setup can have arrived, and reconnect if they are refused.
 const SETUP_PATIENCE: Duration = Duration::from_secs(1);
-/// SDKs speak every 5 s. One that has been silent for this long is asked whether it is there.
-const QUIET: Duration = Duration::from_secs(15);
-const DETECTION_PATIENCE: Duration = Duration::from_secs(10);
-/// A timer that is this late shows that the server itself was paused.
-const OWN_PAUSE: Duration = Duration::from_secs(2);
 
 pub struct Session {
     pub(super) app: Arc<App>,
     id: String,
     peer: SocketAddr,
     link: SetOnce<Link>,
-    last_heard: Mutex<Instant>,
-    long_calls: AtomicUsize,
-    closed: Arc<Notify>,
+    pub silence: Silence,
+    /// An `Order`. It only rises.
+    order: AtomicU8,
+    socket_task: AtomicWaker,
+}
+
+/// What the task that holds the socket is to do.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Order {
+    Serve,
+    /// The server is stopping, so the connection ends after its unary calls.
+    WindDown,
+    /// Only closing the socket makes every SDK reconnect.
+    Close,
 }
 
 /// What a connection owns once it is set up. All of it goes when the session is dropped.
@@ -62,15 +70,15 @@ impl Link {
 }
 
 impl Session {
-    pub fn new(app: Arc<App>, peer: SocketAddr) -> Self {
+    pub(super) fn new(app: Arc<App>, peer: SocketAddr) -> Self {
         Self {
             app,
             id: format!("{}_{}_{}", wall_ms(), peer.ip(), peer.port()),
             peer,
             link: SetOnce::new(),
-            last_heard: Mutex::new(Instant::now()),
-            long_calls: AtomicUsize::new(0),
-            closed: Arc::default(),
+            silence: Silence::default(),
+            order: AtomicU8::new(Order::Serve as u8),
+            socket_task: AtomicWaker::new(),
         }
     }
 
@@ -86,21 +94,8 @@ impl Session {
         &self.app
     }
 
-    /// While the result is held, a connection without a setup does not count as unused.
-    pub fn busy(&self) -> impl Drop + use<'_> {
-        struct Busy<'a>(&'a Session);
-        impl Drop for Busy<'_> {
-            fn drop(&mut self) {
-                self.0.note_activity();
-                self.0.long_calls.fetch_sub(1, Relaxed);
-            }
-        }
-        self.long_calls.fetch_add(1, Relaxed);
-        Busy(self)
-    }
-
     /// Returns false, and changes nothing, if the connection is set up already.
-    pub(super) fn set_up(&self, claimed_ip: &str, agent: &str, labels: &Pairs) -> bool {
+    pub(super) fn set_up(self: &Arc<Self>, claimed_ip: &str, agent: &str, labels: &Pairs) -> bool {
         if self.link.initialized() {
             return false;
         }
@@ -121,7 +116,7 @@ impl Session {
         let listeners = [Spelling::Blank, Spelling::Named].map(listener);
         self.link
             .set(Link {
-                _listed: self.app.connections.add(info.clone(), self.closed.clone()),
+                _listed: self.app.connections.add(info.clone(), Arc::<Self>::downgrade(self)),
                 naming: self.app.naming.client(info, pushes.clone()),
                 pushes,
                 callers: Callers::default(),
@@ -144,52 +139,41 @@ impl Session {
         }
     }
 
-    pub(super) fn note_activity(&self) {
-        *self.last_heard.lock() = Instant::now();
+    /// The task of `cx` is woken when that changes.
+    pub fn order(&self, cx: &Context<'_>) -> Order {
+        self.socket_task.register(cx.waker());
+        [Order::Serve, Order::WindDown, Order::Close][usize::from(self.order.load(SeqCst))]
     }
 
-    pub(super) fn close(&self) {
-        self.closed.notify_one();
+    fn give(&self, order: Order) {
+        self.order.fetch_max(order as u8, SeqCst);
+        self.socket_task.wake();
     }
 
-    /// Resolves when the socket should be closed. Only that makes every SDK reconnect.
-    pub async fn ended(&self) {
-        tokio::select! {
-            () = self.closed.notified() => {}
-            () = async {
-                if let Some(link) = Box::pin(self.link_unless_unused()).await {
-                    self.fell_silent(&link.pushes).await;
-                    tracing::info!(connection = self.id, "closing a connection that has gone silent");
-                }
-            } => {}
+    pub(super) fn wind_down(&self) {
+        self.give(Order::WindDown);
+    }
+
+    pub(super) fn tick(&self) {
+        let link = self.link();
+        match self.silence.tick(link.is_some(), self.app.limits.slow_client) {
+            Verdict::Alive => {}
+            Verdict::Quiet => link.into_iter().for_each(|link| link.pushes.send(Topic::Detection)),
+            Verdict::Silent => {
+                tracing::info!(connection = self.id, "closing a connection that has gone silent");
+                self.close();
+            }
+            Verdict::NoPong => {
+                tracing::info!(connection = self.id, "closing a connection that answers no ping");
+                self.close();
+            }
+            Verdict::Unused => self.close(),
         }
     }
+}
 
-    async fn link_unless_unused(&self) -> Option<&Link> {
-        let patience = self.app.limits.slow_client;
-        loop {
-            if let Ok(link) = timeout(patience, self.link.wait()).await {
-                return Some(link);
-            }
-            if self.long_calls.load(Relaxed) == 0 && self.last_heard.lock().elapsed() >= patience {
-                return None;
-            }
-        }
-    }
-
-    async fn fell_silent(&self, pushes: &Pushes) {
-        loop {
-            let heard = *self.last_heard.lock();
-            sleep_until(heard + QUIET).await;
-            if *self.last_heard.lock() != heard {
-                continue;
-            }
-            pushes.send(Topic::Detection);
-            let deadline = Instant::now() + DETECTION_PATIENCE;
-            sleep_until(deadline).await;
-            if *self.last_heard.lock() == heard && deadline.elapsed() < OWN_PAUSE {
-                return;
-            }
-        }
+impl Closable for Session {
+    fn close(&self) {
+        self.give(Order::Close);
     }
 }

@@ -4,15 +4,8 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
-use bytes::{BufMut, Bytes};
-use futures_util::Stream;
-use futures_util::future::{Ready, ready};
 use serde::Deserialize;
 use tokio::time::{Instant, Sleep, sleep_until};
-use tonic::codec::{BufferSettings, Codec, EncodeBuf, Encoder};
-use tonic::server::{Grpc, StreamingService};
-use tonic::{Status, Streaming};
-use tonic_prost::ProstDecoder;
 
 use super::message::{Fields, push};
 use super::outbox::{Push, Topic};
@@ -20,46 +13,18 @@ use super::request::Request;
 use super::session::Link;
 use super::{Message, Session, config, naming};
 use crate::access::Resource;
+use crate::admin::connections::Closable;
 use crate::api::json::{Pairs, Text};
 use crate::model::Result;
 use crate::wire::nacos::Payload;
 
 /// Only what works is announced.
 const ABILITIES: &str = r#"{"supportPersistentInstanceByGrpc":true,"fuzzyWatch":true,"lock":true}"#;
-/// Nothing but a setup and acks arrives here.
-const MESSAGE_BYTES: usize = 256 << 10;
 
-pub async fn open<B>(
+pub struct Exchange {
     session: Arc<Session>,
-    request: http::Request<B>,
-) -> http::Response<tonic::body::Body>
-where
-    B: http_body::Body<Data = Bytes, Error = Status> + Send + 'static,
-{
-    Grpc::new(SdkCodec)
-        .max_decoding_message_size(MESSAGE_BYTES)
-        .streaming(Opener(session), request)
-        .await
-}
-
-struct Opener(Arc<Session>);
-
-impl StreamingService<Payload> for Opener {
-    type Response = Message;
-    type ResponseStream = Exchange;
-    type Future = Ready<Result<tonic::Response<Exchange>, Status>>;
-
-    fn call(&mut self, request: tonic::Request<Streaming<Payload>>) -> Self::Future {
-        let (session, incoming) = (self.0.clone(), request.into_inner());
-        let timer = Box::pin(sleep_until(Instant::now()));
-        ready(Ok(tonic::Response::new(Exchange { session, incoming, timer, owns_session: false })))
-    }
-}
-
-struct Exchange {
-    session: Arc<Session>,
-    incoming: Streaming<Payload>,
-    timer: Pin<Box<Sleep>>,
+    /// Made for the first push.
+    timer: Option<Pin<Box<Sleep>>>,
     /// This stream brought the connection's first setup, so it carries the pushes and the connection ends with it.
     owns_session: bool,
 }
@@ -80,8 +45,20 @@ struct Ack<'a> {
 }
 
 impl Exchange {
-    fn receive(&mut self, request: &Request) -> Result<Option<Message>> {
-        self.session.note_activity();
+    pub fn new(session: Arc<Session>) -> Self {
+        Self { session, timer: None, owns_session: false }
+    }
+
+    /// Gives the answer, if one is due.
+    pub fn receive(&mut self, payload: Payload) -> Option<Message> {
+        self.session.silence.heard();
+        self.handle(&payload.into()).unwrap_or_else(|error| {
+            tracing::debug!(connection = self.session.id(), %error, "unreadable message on a stream");
+            None
+        })
+    }
+
+    fn handle(&mut self, request: &Request) -> Result<Option<Message>> {
         if request.kind() == b"ConnectionSetupRequest" {
             return self.set_up(request);
         }
@@ -111,7 +88,7 @@ impl Exchange {
         }))
     }
 
-    fn poll_push(&mut self, cx: &mut Context<'_>) -> Poll<Message> {
+    pub fn poll_push(&mut self, cx: &mut Context<'_>) -> Poll<Message> {
         let Some(link) = self.session.link().filter(|_| self.owns_session) else {
             return Poll::Pending;
         };
@@ -129,10 +106,11 @@ impl Exchange {
                     None => link.pushes.outbox.lock().withdraw(push.id),
                 },
                 (None, Some(deadline)) => {
-                    if self.timer.is_elapsed() || deadline < self.timer.deadline() {
-                        self.timer.as_mut().reset(deadline);
+                    let timer = self.timer.get_or_insert_with(|| Box::pin(sleep_until(deadline)));
+                    if timer.is_elapsed() || deadline < timer.deadline() {
+                        timer.as_mut().reset(deadline);
                     }
-                    std::task::ready!(self.timer.as_mut().poll(cx));
+                    std::task::ready!(timer.as_mut().poll(cx));
                 }
                 (None, None) => return Poll::Pending,
             }
@@ -168,66 +146,10 @@ fn render(link: &Link, Push { id, topic, is_repeat }: &Push) -> Option<Message> 
     }
 }
 
-impl Stream for Exchange {
-    type Item = Result<Message, Status>;
-
-    fn poll_next(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Self::Item>> {
-        while let Poll::Ready(payload) = Pin::new(&mut self.incoming).poll_next(cx) {
-            let Some(payload) = payload.transpose()? else { return Poll::Ready(None) };
-            match self.receive(&payload.into()) {
-                Ok(Some(reply)) => return Poll::Ready(Some(Ok(reply))),
-                Ok(None) => {}
-                Err(error) => {
-                    tracing::debug!(connection = self.session.id(), %error, "unreadable message on a stream")
-                }
-            }
-        }
-        self.poll_push(cx).map(|message| Some(Ok(message)))
-    }
-}
-
 impl Drop for Exchange {
     fn drop(&mut self) {
         if self.owns_session {
             self.session.close();
         }
-    }
-}
-
-struct SdkCodec;
-
-/// Small, since every connection holds two.
-fn buffers() -> BufferSettings {
-    BufferSettings::new(256, 32 << 10)
-}
-
-impl Codec for SdkCodec {
-    type Encode = Message;
-    type Decode = Payload;
-    type Encoder = Self;
-    type Decoder = ProstDecoder<Payload>;
-
-    fn encoder(&mut self) -> Self {
-        Self
-    }
-
-    fn decoder(&mut self) -> Self::Decoder {
-        ProstDecoder::new(buffers())
-    }
-}
-
-impl Encoder for SdkCodec {
-    type Item = Message;
-    type Error = Status;
-
-    fn encode(&mut self, message: Message, out: &mut EncodeBuf<'_>) -> Result<(), Status> {
-        out.reserve(message.encoded_len());
-        message.encode_start(out);
-        out.put_slice(&message.shared);
-        Ok(())
-    }
-
-    fn buffer_settings(&self) -> BufferSettings {
-        buffers()
     }
 }
