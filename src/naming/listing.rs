@@ -39,7 +39,7 @@ impl Clusters {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Filter {
     pub clusters: Clusters,
     pub healthy_only: bool,

@@ -8,6 +8,7 @@ use arc_swap::ArcSwap;
 use super::by_host::ByHost;
 use super::claim::Run;
 use super::journal::Journal;
+use super::listings::Listings;
 use super::timers::Timers;
 use crate::cluster::NodeId;
 use crate::model::{Clock, ServiceKey};
@@ -18,6 +19,7 @@ pub(super) struct Local {
     pub clock: Arc<Clock>,
     pub timers: Timers,
     pub by_host: ByHost,
+    pub listings: Listings,
     pub journal: Journal,
     /// Until its first load has ended, a node adopts nothing.
     pub loaded: AtomicBool,
@@ -29,8 +31,8 @@ pub(super) struct Local {
 
 impl Local {
     pub fn new(run: Run, clock: Arc<Clock>) -> Self {
-        let (timers, by_host, journal, loaded, clustered, peers) = Default::default();
-        Self { run, clock, timers, by_host, journal, loaded, clustered, peers }
+        let (timers, by_host, listings, journal, loaded, clustered, peers) = Default::default();
+        Self { run, clock, timers, by_host, listings, journal, loaded, clustered, peers }
     }
 
     /// By rendezvous hashing: a node that comes or goes moves only its own share of the services.

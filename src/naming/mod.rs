@@ -13,6 +13,7 @@ mod health;
 mod journal;
 mod lifecycle;
 mod listing;
+mod listings;
 mod local;
 mod lookups;
 mod namespaces;

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::claims::Claims;
+use super::listings::Edition;
 use super::local::Local;
 use super::subscribers::Subscribers;
 use super::{Answer, Filter, Host, Listing};
@@ -10,15 +11,12 @@ use crate::model::{
     Address, Error, Instance, Kind, Result, ServiceKey, ServiceSettings, StoredService,
 };
 
-/// Filters are the clients' to choose, so only so many listings are kept.
-const MOST_LISTINGS: usize = 16;
-
 pub(super) struct Service {
     pub claims: Claims,
     stored: Option<Arc<StoredService>>,
     pub subscribers: Subscribers,
-    /// Made from the version last shown.
-    listings: Vec<(Filter, Arc<Listing>)>,
+    /// Of the version last shown.
+    edition: Edition,
     /// Counts the changes that consumers can see, other than those of `claims`.
     changes: u64,
     /// The version last shown to anyone, and the time that it was stamped with.
@@ -29,8 +27,8 @@ impl Service {
     pub fn new(key: ServiceKey, local: Arc<Local>) -> Self {
         // The latest stamp that anyone can have seen on this service while it was unknown.
         let shown = (0, local.clock.now_ms());
-        let (stored, subscribers, listings, changes) = Default::default();
-        Self { claims: Claims::new(key, local), stored, subscribers, listings, changes, shown }
+        let (edition, (stored, subscribers, changes)) = (Edition::new(), Default::default());
+        Self { claims: Claims::new(key, local), stored, subscribers, edition, changes, shown }
     }
 
     pub fn key(&self) -> &ServiceKey {
@@ -153,22 +151,13 @@ impl Service {
         let (shown_version, shown_ms) = self.shown;
         let time_ms = now_ms.max(shown_ms + u64::from(shown_version != self.version()));
         if shown_version != self.version() {
-            self.listings.clear();
+            self.edition = Edition::new();
         }
         self.shown = (self.version(), time_ms);
-        Answer { listing: self.listing(filter), time_ms }
-    }
-
-    fn listing(&mut self, filter: &Filter) -> Arc<Listing> {
-        if let Some((_, listing)) = self.listings.iter().find(|(made_for, _)| made_for == filter) {
-            return listing.clone();
-        }
-        let listing = Arc::new(Listing::select(self.hosts(), self.settings().cloned(), filter));
-        if self.listings.len() == MOST_LISTINGS {
-            self.listings.remove(0);
-        }
-        self.listings.push((filter.clone(), listing.clone()));
-        listing
+        let make = || Listing::select(self.hosts(), self.settings().cloned(), filter);
+        let question = (self.key().clone(), filter.clone());
+        let listing = self.claims.local.listings.get_or_make(question, self.edition, make);
+        Answer { listing, time_ms }
     }
 }
 

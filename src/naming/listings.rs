@@ -1,0 +1,100 @@
+//! The listings that were made lately, within one budget for all services.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use quick_cache::sync::{Cache, DefaultLifecycle};
+use quick_cache::{OptionsBuilder, Weighter};
+
+use super::{Filter, Listing};
+use crate::model::ServiceKey;
+
+const BUDGET_BYTES: u64 = 48 << 20;
+const SHARDS: usize = 4;
+/// A larger listing counts as this much, or it could not be kept and would be made again for each subscriber.
+const HEAVIEST_BYTES: u64 = BUDGET_BYTES / SHARDS as u64 / 4;
+
+/// Names one version of one service, and is never used again, even if the service goes and comes back.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct Edition(u64);
+
+impl Edition {
+    pub fn new() -> Self {
+        static LAST: AtomicU64 = AtomicU64::new(0);
+        Self(LAST.fetch_add(1, Relaxed))
+    }
+}
+
+type Question = (ServiceKey, Filter);
+type Kept = (Edition, Arc<Listing>);
+
+#[derive(Clone)]
+struct ByBytes;
+
+impl Weighter<Question, Kept> for ByBytes {
+    /// With the encoding that is about to be added.
+    fn weight(&self, (key, filter): &Question, (_, listing): &Kept) -> u64 {
+        let name_bytes = key.as_bytes().len();
+        let hosts = listing.hosts.iter().map(|host| host.instance.metadata.as_json().len());
+        let host_bytes: usize = hosts.map(|metadata| 256 + 2 * name_bytes + metadata).sum();
+        ((640 + 2 * filter.clusters.as_str().len() + host_bytes) as u64).min(HEAVIEST_BYTES)
+    }
+}
+
+pub(super) struct Listings(Cache<Question, Kept, ByBytes>);
+
+impl Default for Listings {
+    fn default() -> Self {
+        let options = OptionsBuilder::new()
+            .shards(SHARDS)
+            .estimated_items_capacity(16_384)
+            .weight_capacity(BUDGET_BYTES)
+            .build()
+            .expect("the options are constants");
+        Self(Cache::with_options(options, ByBytes, Default::default(), DefaultLifecycle::default()))
+    }
+}
+
+impl Listings {
+    /// Call it under the service's lock, so that a listing is made once.
+    pub fn get_or_make(
+        &self,
+        question: Question,
+        edition: Edition,
+        make: impl FnOnce() -> Listing,
+    ) -> Arc<Listing> {
+        if let Some((_, listing)) = self.0.get(&question).filter(|kept| kept.0 == edition) {
+            return listing;
+        }
+        let listing = Arc::new(make());
+        self.0.insert(question, (edition, listing.clone()));
+        listing
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::{Address, Instance, Kind};
+    use crate::naming::Host;
+
+    #[test]
+    fn the_budget_holds_and_the_newest_listing_is_shared_however_large() {
+        let instance = Arc::new(Instance::at(Address::new("127.0.0.1", 80).unwrap()));
+        let host = Host { instance, kind: Kind::Ephemeral, origin: None };
+        let listings = Listings::default();
+        for number in 0..100 {
+            let key = ServiceKey::new("", "", &format!("{number:0500}")).unwrap();
+            let (edition, hosts) = (Edition::new(), [1, 1000, 12_000][number % 3]);
+            let get = |edition| {
+                let make = || Listing::select(vec![host.clone(); hosts], None, &Filter::default());
+                listings.get_or_make((key.clone(), Filter::default()), edition, make)
+            };
+            let first = get(edition);
+            assert!(Arc::ptr_eq(&first, &get(edition)));
+            assert!(!Arc::ptr_eq(&first, &get(Edition::new())));
+            assert!(listings.0.weight() <= BUDGET_BYTES);
+        }
+        assert!(listings.0.len() < 100);
+    }
+}
