@@ -9,6 +9,7 @@ use clap::builder::PossibleValuesParser;
 use nix::sys::statfs::{TMPFS_MAGIC, statfs};
 
 use crate::client::Address;
+use crate::floor;
 use crate::report::{self, Outcome};
 use crate::rows::{Needs, ROWS, Row, Run, Sample};
 use crate::server::machine::Cores;
@@ -32,6 +33,9 @@ pub struct Options {
     /// That server's process id, without which its CPU and memory are not reported
     #[arg(long, value_name = "PID", requires = "peer_address")]
     peer_pid: Option<u32>,
+    /// Also measure a bare server on the same libraries, in the rows that it can pass
+    #[arg(long)]
+    floor: bool,
     /// Run only these rows
     #[arg(long, value_name = "ROW,...", value_delimiter = ',')]
     #[arg(value_parser = PossibleValuesParser::new(ROWS.iter().map(|row| row.name)))]
@@ -60,7 +64,11 @@ enum Contender {
 
 impl Contender {
     fn can_run(&self, row: &Row) -> bool {
-        matches!(self, Self::Launched(_)) || row.needs == Needs::AnyServer
+        match self {
+            Self::Launched(Program::Floor(_)) => floor::ROWS.contains(&row.name),
+            Self::Launched(_) => true,
+            Self::Running { .. } => row.needs == Needs::AnyServer,
+        }
     }
 
     async fn measure(&self, row: &Row, duration: Duration, cores: Cores) -> Result<Sample> {
@@ -86,19 +94,21 @@ impl Contender {
 }
 
 pub async fn run(options: Options) -> Result<()> {
-    let contenders = [("Nacre", nacre(&options)?), ("the peer", peer(&options).await?)];
+    let floor = options.floor.then_some(Contender::Launched(Program::Floor(env::current_exe()?)));
+    let contenders =
+        [("Nacre", nacre(&options)?), ("the peer", peer(&options).await?), ("the floor", floor)];
     ensure!(
         contenders.iter().any(|(_, contender)| contender.is_some()),
         "nothing to measure: run `cargo build --release` first, or give --nacre, --peer or --peer-address"
     );
     let cores = Cores::claim()?;
-    let mut table = String::new();
+    let (mut table, mut floor_table) = (String::new(), String::new());
     let mut failures = Vec::new();
     for row in ROWS
         .iter()
         .filter(|row| options.only.is_empty() || options.only.iter().any(|name| name == row.name))
     {
-        let mut outcomes = [Outcome::default(), Outcome::default()];
+        let mut outcomes = <[Outcome; 3]>::default();
         for round in 1..=options.rounds {
             for ((name, contender), outcome) in contenders.iter().zip(&mut outcomes) {
                 let Some(contender) = contender else { continue };
@@ -125,8 +135,15 @@ pub async fn run(options: Options) -> Result<()> {
             }
         }
         table += &report::lines(row, &outcomes[0], &outcomes[1]);
+        if !outcomes[2].samples.is_empty() {
+            floor_table += &report::lines(row, &outcomes[2], &outcomes[1]);
+        }
     }
-    println!("{}\n{table}\n{}", report::HEADER, method(&options, cores)?);
+    println!("{}\n{table}", report::header("Nacre"));
+    if !floor_table.is_empty() {
+        println!("{}\n{floor_table}", report::header("Floor"));
+    }
+    println!("{}", method(&options, cores)?);
     for failure in &failures {
         println!("\n- {failure}");
     }

@@ -2,6 +2,7 @@
 
 mod client;
 mod compare;
+mod floor;
 mod report;
 mod rows;
 mod server;
@@ -30,6 +31,9 @@ enum Command {
     Storage(storage::figures::Options),
     /// Cut the power under Nacre on a loop-mounted ext4, then fill that disk. Needs root
     DiskFaults(storage::faults::Options),
+    /// The server that `compare --floor` starts
+    #[command(hide = true)]
+    Floor(floor::Options),
 }
 
 #[tokio::main(flavor = "current_thread")]
@@ -53,6 +57,7 @@ async fn run(command: Command) -> Result<()> {
             Command::Soak(options) => soak::run(options).await,
             Command::Storage(options) => storage::figures::run(options).await,
             Command::DiskFaults(options) => storage::faults::run(options).await,
+            Command::Floor(options) => floor::run(options).await,
         }
     };
     // Dropping the work ends its servers and removes their folders.

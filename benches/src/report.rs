@@ -3,8 +3,6 @@
 use crate::rows::{Figure, Row, Sample, Target};
 use crate::stats::median;
 
-pub const HEADER: &str =
-    "| Workload | Figure | Nacre | Peer | Ratio | Target | Met |\n|---|---|--:|--:|--:|--:|---|";
 const ABSENT: &str = "-";
 
 /// What one server did in one row.
@@ -33,6 +31,12 @@ impl Outcome {
             None => ABSENT.to_owned(),
         }
     }
+}
+
+pub fn header(server: &str) -> String {
+    format!(
+        "| Workload | Figure | {server} | Peer | Ratio | Target | Met |\n|---|---|--:|--:|--:|--:|---|"
+    )
 }
 
 pub fn lines(row: &Row, nacre: &Outcome, peer: &Outcome) -> String {

@@ -185,7 +185,7 @@ fn ensure_status_ok(trailers: &HeaderMap) -> Result<()> {
     Ok(())
 }
 
-async fn next_message(body: &mut RecvStream, decoder: &mut Decoder) -> Result<Option<Message>> {
+pub async fn next_message(body: &mut RecvStream, decoder: &mut Decoder) -> Result<Option<Message>> {
     loop {
         if let Some(message) = decoder.take()? {
             return Ok(Some(message));

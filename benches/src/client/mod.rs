@@ -9,7 +9,7 @@ pub mod grpc_calls;
 pub mod http;
 pub mod http_calls;
 pub mod tls;
-mod wire;
+pub mod wire;
 
 use std::fmt;
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};

@@ -33,6 +33,8 @@ const PORT_OFFSETS: [u16; 4] = [0, GRPC_PORT_OFFSET, 1001, DNS_PORT_OFFSET];
 pub enum Program {
     Nacre(PathBuf),
     RNacos(PathBuf),
+    /// This program, as the bare server of `crate::floor`.
+    Floor(PathBuf),
 }
 
 /// Where Nacre departs from its default settings.
@@ -91,6 +93,12 @@ impl Server {
                     }
                     server.wait_for("the first write", prove_storing(address)).await?;
                 }
+            }
+            Program::Floor(path) => {
+                let mut command = plain_command(path);
+                command.args(["floor", &addresses[0].grpc().to_string()]);
+                server.nodes.push(Node::spawn(addresses[0], command, cores)?);
+                server.wait_for("the first write", prove_storing(addresses[0])).await?;
             }
             Program::RNacos(path) => {
                 // Each node joins the first, which takes one change of membership at a time.
