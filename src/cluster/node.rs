@@ -118,6 +118,7 @@ impl Node {
             let membership = metrics.membership_config.log_id().map_or(0, |id| id.index);
             (metrics.last_applied.map_or(0, |id| id.index), membership, lead(metrics))
         });
+        let cannot_call = self.roster.lock().out_of_reach().collect();
         Greeting {
             id: self.id,
             run: self.run,
@@ -130,6 +131,7 @@ impl Node {
             leaving: self.leaving.load(Relaxed),
             short_of_space: self.store.check_space().is_err(),
             founders: self.founders.lock().clone(),
+            cannot_call,
             applied,
             membership_index,
             lead,

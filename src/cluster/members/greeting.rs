@@ -22,6 +22,7 @@ pub struct Greeting {
     pub short_of_space: bool,
     /// The nodes with which an empty node is ready to found a cluster.
     pub founders: BTreeSet<NodeId>,
+    pub cannot_call: BTreeSet<NodeId>,
     pub applied: u64,
     /// The index of the last membership in its log.
     pub membership_index: u64,

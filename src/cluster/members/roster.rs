@@ -57,6 +57,12 @@ impl Roster {
         self.nodes.get(&id).map_or(Liveness::Down, Known::state)
     }
 
+    /// The nodes that are down without being known to have gone.
+    pub fn out_of_reach(&self) -> impl Iterator<Item = NodeId> {
+        let is_out = |known: &Known| known.state() == Liveness::Down && !known.gone();
+        self.nodes.iter().filter(move |(_, known)| is_out(known)).map(|(&id, _)| id)
+    }
+
     /// Its last greeting went unanswered. A node that has said goodbye may not be silent yet.
     pub fn is_silent(&self, id: NodeId) -> bool {
         self.nodes.get(&id).is_none_or(|known| known.failures > 0)

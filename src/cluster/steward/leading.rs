@@ -1,12 +1,11 @@
-//! The leader's part: changes of membership, and handing over the lead.
+//! The leader's part: changes of membership.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
-use std::time::Duration;
 
 use openraft::ChangeMembers;
 use serde::{Deserialize, Serialize};
-use tokio::time::{sleep, timeout};
+use tokio::time::sleep;
 
 use super::LOOK_EVERY;
 use super::plan::{Scene, Sight, Step};
@@ -19,7 +18,6 @@ use crate::model::Error;
 
 /// A learner this close to the end of the log can vote without holding writes up.
 const CAUGHT_UP_ENTRIES: u64 = 32;
-const HAND_OVER_PATIENCE: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Remove(pub NodeId);
@@ -41,6 +39,10 @@ impl Node {
                     Some(id) => tracing::info!("node {} leads", name_of(id)),
                     None => tracing::warn!("no leader is in touch, so writes wait or fail"),
                 }
+            }
+            if let Some(heir) = self.better_leader() {
+                tracing::warn!("most voters cannot call this node, so it hands the lead over");
+                self.hand_over_to(heir).await;
             }
             let _one_at_a_time = self.changing.lock().await;
             let Some(step) = self.scene().and_then(|scene| scene.next_step()) else { continue };
@@ -146,25 +148,5 @@ impl Node {
             return refuse("is needed: the voters that would be left have no quorum");
         }
         self.take(Step::SetVoters(voters)).await
-    }
-
-    /// Spares the others the wait for an election.
-    pub async fn hand_over(&self) {
-        let Some(lead) = self.metrics(lead) else { return };
-        let heirs =
-            self.voters().into_iter().filter(|&id| self.roster.lock().state(id) == Liveness::Up);
-        let Some(heir) = heirs.min_by_key(|id| lead.lags.get(id)) else { return };
-        let handing_over = async {
-            self.raft.trigger().transfer_leader(heir).await?;
-            while self.leader().is_none_or(|leader| leader == self.id) {
-                sleep(Duration::from_millis(5)).await;
-            }
-            anyhow::Ok(())
-        };
-        if let Err(error) =
-            timeout(HAND_OVER_PATIENCE, handing_over).await.map_err(Into::into).flatten()
-        {
-            tracing::warn!(%error, "the lead was not handed over, so the others will hold an election");
-        }
     }
 }

@@ -1,5 +1,6 @@
 //! Brings the Raft group into line with the lookup: founding, joining, replacing and removing.
 
+mod handing_over;
 mod joining;
 mod leading;
 mod plan;

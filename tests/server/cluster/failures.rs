@@ -157,3 +157,15 @@ async fn writes_go_on_when_the_leader_can_be_called_but_cannot_call() {
     cluster.wait_for_state(others[0], leader, "UP").await;
     cluster.wait_for_state(leader, others[0], "DOWN").await;
 }
+
+#[tokio::test]
+async fn a_leader_that_can_call_but_cannot_be_called_hands_over() {
+    let cluster = Cluster::start_with_relays(3, &[]).await;
+    let old = cluster.leader(0).await;
+    let others = [(old + 1) % 3, (old + 2) % 3];
+    others.iter().for_each(|&other| cluster.cut(other, old));
+    publish(&cluster[others[0]], "key", "one way").await;
+    wait_for_content(&cluster[others[1]], "key", "one way").await;
+    cluster.heal();
+    wait_for_content(&cluster[old], "key", "one way").await;
+}
