@@ -86,8 +86,11 @@ pub fn refused(status: Status) -> anyhow::Error {
             anyhow!(status).root_cause()
         );
     }
-    let is_unknown = status.code() == Code::Unauthenticated;
-    let hint = if is_unknown { " Give --user and the right password." } else { "" };
+    let hint = match status.code() {
+        Code::Unauthenticated => " Give --user and the right password.",
+        Code::Unimplemented => "; --server must name a Nacre that is no older than this command",
+        _ => "",
+    };
     anyhow!("{}{hint}", status.message())
 }
 

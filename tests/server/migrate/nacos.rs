@@ -256,7 +256,10 @@ impl Data {
                 }
             }
             ("/v1/ns/catalog/service", ..) if param("serviceName") == "G@@db" => {
-                let cluster = json!({ "name": "east", "healthChecker": checker, "defaultCheckPort": 9, "useIPPort4Check": false });
+                let mut cluster = json!({ "name": "east", "healthChecker": checker, "defaultCheckPort": 9, "useIPPort4Check": false });
+                if self.generation == Generation::One {
+                    (cluster["defCkport"], cluster["defaultCheckPort"]) = (9.into(), 80.into());
+                }
                 json!({ "service": service, "clusters": [cluster] })
             }
             ("/v3/admin/ns/service", ..) if param("serviceName") == "db" => {

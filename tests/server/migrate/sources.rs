@@ -192,3 +192,23 @@ async fn history_that_has_expired_or_does_not_fit_costs_only_itself() {
     assert_eq!(history(&server, "some").await, ["created  1", "updated bob 2"]);
     assert_eq!(history(&server, "many").await, ["created ann 3", "updated ann 4", "updated ann 5"]);
 }
+
+#[tokio::test]
+async fn configs_that_old_clients_put_under_the_name_public_are_found() {
+    let (server, nacos) = pair().await;
+    ["equal", "twin"].iter().for_each(|id| nacos.data.lock().publish(id, "x", "ann"));
+    nacos.meddle(|_, route, params| {
+        let rows = [("hidden", "y"), ("equal", "x"), ("twin", "y")]
+            .map(|(id, it)| json!({ "dataId": id, "group": "DEFAULT_GROUP", "content": it }));
+        let answer = match (route, &**params.get("tenant")?) {
+            ("/v1/cs/configs", "public") if params.contains_key("show") => rows[0].clone(),
+            ("/v1/cs/configs", "public") if params.contains_key("search") => {
+                json!({ "totalCount": 3, "pageItems": rows })
+            }
+            _ => return None,
+        };
+        Some((200, answer.to_string()))
+    });
+    assert_eq!(report(&server, &nacos, "").await, lines(1, &["failed config twin"]));
+    assert_eq!([get(&server, "hidden").await, get(&server, "equal").await], ["y", "x"]);
+}

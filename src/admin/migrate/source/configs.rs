@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use compact_str::CompactString;
 use serde_json::{Value, json};
 
 use super::history::History;
@@ -24,6 +25,10 @@ pub struct Listed {
     pub md5: Option<Md5>,
     /// The names of its gray versions, if the source can list them.
     grays: Option<Vec<String>>,
+    /// How the source spells its namespace.
+    tenant: CompactString,
+    /// The source has a different config under the other spelling of the default namespace.
+    has_twin: bool,
 }
 
 impl Listed {
@@ -37,19 +42,14 @@ impl Listed {
 }
 
 impl Source {
-    /// Before Nacos 3, `public` is not the name of the default namespace.
-    fn tenant<'a>(&self, namespace: &'a str) -> &'a str {
-        if namespace == DEFAULT_NAMESPACE && self.dialect != Dialect::V3 { "" } else { namespace }
-    }
-
     /// The parameters that name a config, as every generation spells them, and `more`.
     pub(super) fn naming<'a>(
         &self,
         config: &'a Listed,
         more: &[(&'a str, &'a str)],
     ) -> Vec<(&'a str, &'a str)> {
-        let [namespace, group, id] = config.path.each_ref().map(String::as_str);
-        let tenant = self.tenant(namespace);
+        let [_, group, id] = config.path.each_ref().map(String::as_str);
+        let tenant = config.tenant.as_str();
         let key = [("tenant", tenant), ("group", group), ("dataId", id)];
         let in_v3 = [("namespaceId", tenant), ("groupName", group)];
         [&key[..], if self.dialect == Dialect::V3 { &in_v3[..] } else { &[] }, more].concat()
@@ -57,7 +57,26 @@ impl Source {
 
     /// In order, and each once even if the pages shifted.
     pub async fn configs(&self, namespace: &str) -> Result<Vec<Listed>> {
-        let tenant = self.tenant(namespace);
+        let tenants = match (namespace, self.dialect) {
+            // What a client published to `public` is apart from the default, and in no list of namespaces.
+            (DEFAULT_NAMESPACE, Dialect::V1) => &["", namespace][..],
+            (DEFAULT_NAMESPACE, Dialect::RnacosOpen | Dialect::RnacosConsole) => &[""],
+            _ => &[namespace],
+        };
+        let mut all = Vec::new();
+        for tenant in tenants {
+            all.extend(self.configs_of(namespace, tenant).await?);
+        }
+        all.sort_by(|a, b| a.path.cmp(&b.path));
+        all.dedup_by(|later, kept| {
+            let is_same = later.path == kept.path;
+            kept.has_twin |= is_same && later.tenant != kept.tenant && later.md5 != kept.md5;
+            is_same
+        });
+        Ok(all)
+    }
+
+    async fn configs_of(&self, namespace: &str, tenant: &str) -> Result<Vec<Listed>> {
         let in_v1 = [("search", "accurate"), ("tenant", tenant), ("group", ""), ("dataId", "")];
         let in_v3 =
             [("search", "blur"), ("namespaceId", tenant), ("groupName", ""), ("dataId", "")];
@@ -70,15 +89,13 @@ impl Source {
         let path = |row: &Value| {
             [namespace, row.text(&["groupName", "group"]), row.text(&["dataId"])].map(String::from)
         };
-        let mut all = self
-            .pages(route, query, size, |row| Listed {
-                path: path(row),
-                md5: row["content"].as_str().map(Md5::of).or(Md5::claimed(row.text(&["md5"]))),
-                grays: self.lists_grays.then(Vec::new),
-            })
-            .await?;
-        all.sort_by(|a, b| a.path.cmp(&b.path));
-        all.dedup_by(|a, b| a.path == b.path);
+        let listed =
+            |path, md5, grays| Listed { path, md5, grays, tenant: tenant.into(), has_twin: false };
+        let keep = |row: &Value| {
+            let md5 = row["content"].as_str().map(Md5::of).or(Md5::claimed(row.text(&["md5"])));
+            listed(path(row), md5, None)
+        };
+        let mut all = self.pages(route, query, size, keep).await?;
         if self.lists_grays {
             let mut grays = BTreeMap::<_, Vec<_>>::new();
             for row in self.link.get(GRAY_LIST, &in_v3[1..2]).await?.rows(&[])? {
@@ -87,13 +104,18 @@ impl Source {
             all.iter_mut().for_each(|it| it.grays = grays.remove(&it.path).or(Some(Vec::new())));
             // These have no main version.
             let alone = grays.into_iter();
-            all.extend(alone.map(|(path, grays)| Listed { path, md5: None, grays: Some(grays) }));
+            all.extend(alone.map(|(path, grays)| listed(path, None, Some(grays))));
         }
         Ok(all)
     }
 
     /// The config with what is new in its history, and its gray versions.
     pub async fn config(&self, config: &Listed, earlier: &Earlier) -> Result<Haul> {
+        if config.has_twin {
+            let reason = "the source has one in the namespace \"\" and another in \"public\", \
+                which are the same here; make them equal, or delete one";
+            return Err(Failure::Odd(reason.to_owned()));
+        }
         let (mut haul, mut names) = (Haul::default(), BTreeSet::from([BETA.to_owned()]));
         let (mut kind, mut expected) = (String::new(), BTreeSet::new());
         if let Some(History { versions, cursor, grays, remark }) =

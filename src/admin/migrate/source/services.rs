@@ -123,7 +123,10 @@ fn settings(service: &Value, clusters: &BTreeMap<&str, &Value>) -> Service {
 fn check(cluster: &Value) -> Check {
     let checker = &cluster["healthChecker"];
     let has_own_port = cluster.field(&["useIPPort4Check", "useInstancePortForCheck"]) == false;
-    let port = cluster.number(&["defaultCheckPort", "healthyCheckPort"]).filter(|_| has_own_port);
+    // Nacos 1 also has the second of these, which it never sets.
+    let port = cluster
+        .number(&["defCkport", "defaultCheckPort", "healthyCheckPort"])
+        .filter(|_| has_own_port);
     Check {
         r#type: checker["type"].as_str().unwrap_or("TCP").to_ascii_uppercase(),
         port: port.map(small),
