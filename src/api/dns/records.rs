@@ -82,6 +82,9 @@ pub fn encode(
     // Over TCP there is nothing larger to retry with, so a part is the whole answer.
     if metadata.truncation && (fitted == answers.len() || matches!(transport, Transport::Tcp)) {
         emit(&answers[..fitted], &[])?;
+    } else if metadata.truncation && !glue.is_empty() {
+        // What room was left may have taken the address of a target that is not there.
+        emit(answers, &[])?;
     }
     Ok(())
 }
@@ -189,5 +192,26 @@ mod tests {
         let read = Message::from_vec(&bytes).unwrap();
         assert!(read.all_sections().all(|record| record.ttl == ttl));
         assert_eq!((read.answers, read.additionals), (expected, glue));
+    }
+
+    #[test]
+    fn a_reply_is_sound_wherever_its_room_ends() {
+        let mut reply = Message::query();
+        reply.queries.push(Query::query(Name::from_ascii("cart.nacos.").unwrap(), RecordType::SRV));
+        for room in 100..800 {
+            let srv = |n| Srv {
+                ip: [127, 0, 0, n].into(),
+                port: 80,
+                weight: 1,
+                ttl: 1,
+                offset: Cell::new(0),
+            };
+            let (answers, mut bytes) =
+                (Vec::from_iter((0..12).rev().map(srv).map(Answer::Srv)), Vec::new());
+            encode(&reply, &answers, room, Transport::Udp, &mut bytes).unwrap();
+            let read = Message::from_vec(&bytes).unwrap();
+            assert_eq!(read.metadata.truncation, read.answers.len() < 12, "{room}");
+            assert_eq!(read.additionals.len(), if room < 688 { 0 } else { 12 }, "{room}");
+        }
     }
 }
