@@ -63,8 +63,9 @@ impl Claims {
         self.by_address.iter().flat_map(|claims| standing(claims))
     }
 
-    pub fn register(&mut self, holder: Holder, instance: Arc<Instance>) {
-        self.edit(&instance.address.clone(), |spot| spot.register(holder, instance));
+    /// Gives the copy that is kept, which after a repeat is the earlier one.
+    pub fn register(&mut self, holder: Holder, instance: Arc<Instance>) -> Arc<Instance> {
+        self.edit(&instance.address.clone(), |spot| spot.register(holder, instance))
     }
 
     /// The client says that the address has gone. That also ends the provisional claims on it.
@@ -158,7 +159,7 @@ impl Spot<'_> {
         after_others.fold(self.local.clock.now_ms() * 1000, u64::max)
     }
 
-    fn register(&mut self, holder: Holder, instance: Arc<Instance>) {
+    fn register(&mut self, holder: Holder, instance: Arc<Instance>) -> Arc<Instance> {
         let (time, instance) = match &self.claims[..] {
             // A repeat, with nothing to be ordered against, is no news to anyone.
             [only]
@@ -170,7 +171,8 @@ impl Spot<'_> {
             }
             _ => (self.next_time(), instance),
         };
-        self.hold(holder, time, instance);
+        self.hold(holder, time, instance.clone());
+        instance
     }
 
     /// Holds the address, with a fresh timer.

@@ -25,9 +25,24 @@ pub(super) struct Holdings {
 
 #[derive(Default)]
 pub(super) struct Registered {
-    /// The sorted addresses that the client holds in each service.
-    pub addresses: Map<ServiceKey, SmallVec<[Address; 1]>>,
+    /// What the client holds in each service, in order of address.
+    pub instances: Map<ServiceKey, Batch>,
     count: usize,
+    latest: Option<Arc<Instance>>,
+}
+
+type Batch = SmallVec<[Arc<Instance>; 1]>;
+
+fn place(batch: &[Arc<Instance>], address: &Address) -> Option<usize> {
+    batch.binary_search_by(|instance| instance.address.cmp(address)).ok()
+}
+
+impl Registered {
+    /// A provider of many services usually registers the very same instance in each.
+    fn share(&mut self, instance: Instance) -> Arc<Instance> {
+        self.latest.take_if(|latest| **latest != instance);
+        self.latest.get_or_insert_with(|| Arc::new(instance)).clone()
+    }
 }
 
 /// Dropping it removes its instances and ends its subscriptions.
@@ -63,30 +78,30 @@ impl Client {
     ) -> Result<()> {
         caller.require(Action::Write, Resource::Service(&key))?;
         instances.iter().try_for_each(|instance| instance.check(&self.limits))?;
-        let mut addresses: SmallVec<[Address; 1]> =
-            instances.iter().map(|it| it.address.clone()).collect();
-        addresses.sort_unstable();
-        addresses.dedup();
-
         let mut registered = self.holdings.registered.lock();
-        let earlier = registered.addresses.get(&key).map_or(&[][..], |earlier| earlier);
-        let count = registered.count - earlier.len() + addresses.len();
+        // Of two at one address, the later counts.
+        let mut batch: Batch = instances.into_iter().rev().map(|it| registered.share(it)).collect();
+        batch.sort_by(|a, b| a.address.cmp(&b.address));
+        batch.dedup_by(|a, b| a.address == b.address);
+
+        let earlier = registered.instances.get(&key).map_or(&[][..], |earlier| earlier);
+        let count = registered.count - earlier.len() + batch.len();
         self.limits.check_per_connection("instances", count)?;
         let shared_key = self.registry.update(&key, |service| {
             service.admit(&key, Kind::Ephemeral)?;
-            for instance in instances {
-                service.claims.register(self.holder(), Arc::new(instance));
+            for instance in &mut batch {
+                *instance = service.claims.register(self.holder(), instance.clone());
             }
-            for address in earlier.iter().filter(|it| addresses.binary_search(it).is_err()) {
-                service.claims.deregister(self.holder(), address);
+            for gone in earlier.iter().filter(|it| place(&batch, &it.address).is_none()) {
+                service.claims.deregister(self.holder(), &gone.address);
             }
             Result::<_>::Ok(service.key().clone())
         })?;
         registered.count = count;
-        if addresses.is_empty() {
-            registered.addresses.remove(&key);
+        if batch.is_empty() {
+            registered.instances.remove(&key);
         } else {
-            registered.addresses.insert(shared_key, addresses);
+            registered.instances.insert(shared_key, batch);
         }
         Ok(())
     }
@@ -94,14 +109,14 @@ impl Client {
     /// The rest of a batch stays, and so does another client's claim on the same address.
     pub fn deregister(&self, caller: &Caller, key: &ServiceKey, address: &Address) -> Result<()> {
         caller.require(Action::Write, Resource::Service(key))?;
-        let Registered { addresses, count } = &mut *self.holdings.registered.lock();
-        if let Some(held) = addresses.get_mut(key)
-            && let Ok(place) = held.binary_search(address)
+        let Registered { instances, count, .. } = &mut *self.holdings.registered.lock();
+        if let Some(held) = instances.get_mut(key)
+            && let Some(place) = place(held, address)
         {
             held.remove(place);
             *count -= 1;
             if held.is_empty() {
-                addresses.remove(key);
+                instances.remove(key);
             }
         }
         // Also when it holds nothing: it may have registered the address on a node that has gone since.
@@ -169,9 +184,9 @@ impl Drop for Client {
             return;
         }
         self.holdings.interests.lock().iter().for_each(|interest| self.leave(interest));
-        for (key, addresses) in &self.holdings.registered.lock().addresses {
+        for (key, batch) in &self.holdings.registered.lock().instances {
             self.registry.update(key, |service| {
-                addresses.iter().for_each(|address| service.claims.release(self.holder(), address))
+                batch.iter().for_each(|it| service.claims.release(self.holder(), &it.address))
             });
         }
     }

@@ -78,7 +78,7 @@ impl Naming {
         let connected = self.clients.iter().find(|it| it.info.id == id).map(|it| it.clone());
         match connected {
             Some(client) => {
-                for key in client.registered.lock().addresses.keys() {
+                for key in client.registered.lock().instances.keys() {
                     self.registry.read(key, &mut collect);
                 }
                 report.subscribed = client.interests.lock().iter().cloned().collect();

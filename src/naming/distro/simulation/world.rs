@@ -100,7 +100,7 @@ impl World {
 
     pub fn connect(&self, node: usize, instance: Instance) {
         let holder = Holder::Connection(instance.address.port().into());
-        self.edit(node, |service| service.claims.register(holder, Arc::new(instance)));
+        self.edit(node, |service| drop(service.claims.register(holder, Arc::new(instance))));
     }
 
     pub fn deregister(&self, node: usize, port: u16) {
