@@ -34,6 +34,11 @@ impl Doubts {
         !self.cluster.is_standalone()
     }
 
+    /// Nearly always false, and far cheaper to ask than each of a thousand listeners.
+    pub fn exist(&self) -> bool {
+        self.can_be_behind() && self.waiting.lock().is_some()
+    }
+
     /// Call it with the party's `held` locked, so that a round under way cannot clear the new doubt.
     pub fn raise(self: &Arc<Self>, id: u64, party: &Arc<Party>, key: &ConfigKey) {
         let mut waiting = self.waiting.lock();

@@ -71,13 +71,14 @@ impl Party {
 }
 
 impl Listeners {
-    pub fn tell(&self, key: &ConfigKey) {
-        if let Some(parties) = self.by_key.get(key) {
-            parties
-                .values()
-                .filter(|party| !party.is_in_doubt(key))
-                .for_each(|party| party.sink.changed(key));
-        }
+    pub fn tell(&self, key: &ConfigKey, doubts: &Doubts) {
+        let Some(parties) = self.by_key.get(key) else { return };
+        // Asked with the parties locked, so that none can join in doubt meanwhile.
+        let any_doubt = doubts.exist();
+        parties
+            .values()
+            .filter(|party| !(any_doubt && party.is_in_doubt(key)))
+            .for_each(|party| party.sink.changed(key));
     }
 
     fn remove(&self, key: &ConfigKey, id: u64) {
@@ -151,7 +152,7 @@ impl Listener {
     }
 
     pub fn is_in_doubt(&self, key: &ConfigKey) -> bool {
-        self.party.is_in_doubt(key)
+        self.doubts.exist() && self.party.is_in_doubt(key)
     }
 
     /// Reads must be made for this audience, or the client would be told of a difference for ever.
@@ -175,7 +176,7 @@ impl Listener {
         }
     }
 
-    /// Whether notices of this config may go to the client.
+    /// Whether the client listens to this config, and is known not to be ahead of this node.
     pub fn listens_to(&self, key: &ConfigKey) -> bool {
         self.party.held(key).is_some_and(|held| !held.is_in_doubt)
     }

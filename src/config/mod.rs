@@ -65,14 +65,17 @@ impl Configs {
         retention: Retention,
     ) -> Self {
         let listeners = Arc::new(Listeners::default());
-        let to_tell = listeners.clone();
+        let doubts = Arc::new(Doubts::new(cluster.clone(), state.clone()));
+        // Weak, since the doubts hold the state.
+        let (to_tell, to_ask) = (listeners.clone(), Arc::downgrade(&doubts));
         state.observe(move |change| {
-            if let Change::Config(key) | Change::Gray(key) = change {
-                to_tell.tell(key);
+            if let Change::Config(key) | Change::Gray(key) = change
+                && let Some(doubts) = to_ask.upgrade()
+            {
+                to_tell.tell(key, &doubts);
             }
         });
         census::answer_peers(&cluster, &state, &listeners);
-        let doubts = Arc::new(Doubts::new(cluster.clone(), state.clone()));
         let long_jobs = Arc::new(Semaphore::new(LONG_JOBS));
         Self { state, cluster, listeners, doubts, long_jobs, limits, retention }
     }

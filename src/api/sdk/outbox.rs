@@ -59,7 +59,7 @@ pub struct Push {
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Stage {
     Queued,
-    Sent(Timer),
+    Sent,
     Pausing(Timer),
 }
 
@@ -76,9 +76,9 @@ struct Delivery {
 pub struct Outbox {
     deliveries: Map<Topic, Delivery>,
     queue: VecDeque<Topic>,
-    timers: BTreeMap<Timer, Topic>,
-    /// The deadline of each push that awaits its ack.
-    unacked: BTreeMap<u64, Instant>,
+    pauses: BTreeMap<Timer, Topic>,
+    /// The pushes that await their ack, and when each was sent. Ids rise with time.
+    unacked: BTreeMap<u64, (Topic, Instant)>,
     last_id: u64,
 }
 
@@ -93,7 +93,7 @@ impl Outbox {
         };
         (delivery.has_news, delivery.repeats) = (true, 0);
         if let Stage::Pausing(timer) = delivery.stage {
-            self.timers.remove(&timer);
+            self.pauses.remove(&timer);
             delivery.stage = Stage::Queued;
             self.queue.push_back(topic);
         }
@@ -113,17 +113,17 @@ impl Outbox {
     pub fn next(&mut self, now: Instant) -> Option<Push> {
         self.expire(now);
         let topic = self.queue.pop_front()?;
-        let timer = self.start_timer(&topic, now + ACK_TIMEOUT);
-        self.unacked.insert(timer.1, timer.0);
+        let id = self.next_id();
+        self.unacked.insert(id, (topic.clone(), now));
         let delivery = self.deliveries.get_mut(&topic)?;
-        delivery.stage = Stage::Sent(timer);
-        Some(Push { id: timer.1, topic, is_repeat: !std::mem::take(&mut delivery.has_news) })
+        delivery.stage = Stage::Sent;
+        Some(Push { id, topic, is_repeat: !std::mem::take(&mut delivery.has_news) })
     }
 
     /// A push with no id is the oldest: the Node SDK's acks carry none.
     pub fn acked(&mut self, id: Option<u64>, succeeded: bool, now: Instant) {
         let Some((topic, sent)) =
-            id.or(self.unacked.keys().next().copied()).and_then(|id| self.take_sent(id))
+            id.or(self.unacked.keys().next().copied()).and_then(|id| self.unacked.remove(&id))
         else {
             return;
         };
@@ -138,39 +138,35 @@ impl Outbox {
 
     /// Takes back a push that turned out not to be needed.
     pub fn withdraw(&mut self, id: u64) {
-        if let Some((topic, _)) = self.take_sent(id) {
+        if let Some((topic, _)) = self.unacked.remove(&id) {
             self.finish(topic);
         }
     }
 
     /// Takes back a push that may not be sent just now, and offers it again later.
     pub fn postpone(&mut self, id: u64, now: Instant) {
-        if let Some((topic, _)) = self.take_sent(id) {
+        if let Some((topic, _)) = self.unacked.remove(&id) {
             self.rest(topic, now);
         }
     }
 
     pub fn deadline(&self) -> Option<Instant> {
-        self.timers.keys().next().map(|&(deadline, _)| deadline)
+        let overdue = self.unacked.values().next().map(|(_, sent)| *sent + ACK_TIMEOUT);
+        overdue.into_iter().chain(self.pauses.keys().next().map(|&(end, _)| end)).min()
     }
 
     fn expire(&mut self, now: Instant) {
-        while let Some(first) = self.timers.first_entry().filter(|first| first.key().0 <= now) {
-            let ((_, id), topic) = first.remove_entry();
-            match self.unacked.remove(&id) {
-                Some(_) => {
-                    topic.record(None);
-                    self.rest(topic, now)
-                }
-                None => self.enqueue(topic),
-            }
+        while let Some(first) = self.pauses.first_entry().filter(|first| first.key().0 <= now) {
+            let topic = first.remove();
+            self.enqueue(topic);
         }
-    }
-
-    /// With the time at which it was sent.
-    fn take_sent(&mut self, id: u64) -> Option<(Topic, Instant)> {
-        let deadline = self.unacked.remove(&id)?;
-        Some((self.timers.remove(&(deadline, id))?, deadline - ACK_TIMEOUT))
+        while let Some(first) = self.unacked.first_entry()
+            && first.get().1 + ACK_TIMEOUT <= now
+        {
+            let (topic, _) = first.remove();
+            topic.record(None);
+            self.rest(topic, now);
+        }
     }
 
     fn has_news(&self, topic: &Topic) -> bool {
@@ -192,8 +188,9 @@ impl Outbox {
             return self.enqueue(topic);
         };
         let repeats = delivery.repeats;
-        let timer = self
-            .start_timer(&topic, now + (FIRST_PAUSE * (1 << repeats.min(16))).min(LONGEST_PAUSE));
+        let pause = (FIRST_PAUSE * (1 << repeats.min(16))).min(LONGEST_PAUSE);
+        let timer = (now + pause, self.next_id());
+        self.pauses.insert(timer, topic.clone());
         let pausing = Delivery {
             stage: Stage::Pausing(timer),
             has_news: false,
@@ -209,10 +206,9 @@ impl Outbox {
         }
     }
 
-    fn start_timer(&mut self, topic: &Topic, deadline: Instant) -> Timer {
+    fn next_id(&mut self) -> u64 {
         self.last_id += 1;
-        self.timers.insert((deadline, self.last_id), topic.clone());
-        (deadline, self.last_id)
+        self.last_id
     }
 }
 

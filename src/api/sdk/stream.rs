@@ -137,7 +137,7 @@ fn render(link: &Link, Push { id, topic, is_repeat }: &Push) -> Option<Message> 
             // Some SDKs forget a notice that arrives while they are fetching, so it is repeated until they are current.
             let listener = link.listener(*spelling);
             let is_needed =
-                if *is_repeat { listener.is_behind(key) } else { listener.listens_to(key) };
+                if *is_repeat { listener.is_behind(key) } else { !listener.is_in_doubt(key) };
             is_needed.then(|| config::notice(*id, key, *spelling))
         }
         Topic::Watch(watch) => super::watch::notice(*id, link, watch),
