@@ -33,6 +33,9 @@ pub struct Options {
     /// That server's process id, without which its CPU and memory are not reported
     #[arg(long, value_name = "PID", requires = "peer_address")]
     peer_pid: Option<u32>,
+    /// Run each row on that server for this long first, unmeasured, as a JVM needs
+    #[arg(long, value_name = "S", requires = "peer_address", value_parser = parse_seconds)]
+    warm_up: Option<Duration>,
     /// Also measure a bare server on the same libraries, in the rows that it can pass
     #[arg(long)]
     floor: bool,
@@ -115,7 +118,15 @@ pub async fn run(options: Options) -> Result<()> {
                 if outcome.failure.is_some() || !contender.can_run(row) {
                     continue;
                 }
-                match contender.measure(row, options.seconds, cores).await {
+                let measuring = async {
+                    if let (Contender::Running { .. }, Some(time), 1) =
+                        (contender, options.warm_up, round)
+                    {
+                        contender.measure(row, time, cores).await.context("warming up")?;
+                    }
+                    contender.measure(row, options.seconds, cores).await
+                };
+                match measuring.await {
                     Ok(sample) => {
                         eprintln!(
                             "{} on {name}, round {round}: {}",
