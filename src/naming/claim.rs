@@ -26,6 +26,13 @@ pub enum Holder {
     Heartbeat,
 }
 
+#[cfg(test)]
+impl Holder {
+    pub(super) fn numbered(number: u16) -> Self {
+        Self::Connection(ClientId::MIN.saturating_add(number.into()))
+    }
+}
+
 /// Where an ephemeral instance comes from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Origin {

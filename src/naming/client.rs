@@ -60,7 +60,8 @@ pub struct Client {
 impl Naming {
     pub fn client(&self, info: Arc<ClientInfo>, sink: Arc<dyn ServiceSink>) -> Client {
         static LAST_ID: AtomicU64 = AtomicU64::new(0);
-        let (id, (registered, interests)) = (LAST_ID.fetch_add(1, Relaxed), Default::default());
+        let id = ClientId::MIN.saturating_add(LAST_ID.fetch_add(1, Relaxed));
+        let (registered, interests) = Default::default();
         let holdings = Arc::new(Holdings { info, registered, interests });
         self.clients.insert(id, holdings.clone());
         let (registry, clients) = (self.registry.clone(), self.clients.clone());

@@ -25,7 +25,6 @@ struct Slot {
     /// Whether `Registry::emptied` holds it.
     awaits_sweep: bool,
     instances: Held,
-    subscriptions: Held,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -105,7 +104,6 @@ impl Registry {
                     standing: Standing::Unlisted,
                     awaits_sweep: false,
                     instances: metrics::INSTANCES.hold(0),
-                    subscriptions: metrics::SUBSCRIPTIONS.hold(0),
                 }))
             }
         };
@@ -117,7 +115,6 @@ impl Registry {
             self.observers.tell(key, was_present, slot.service.is_present());
         }
         slot.instances.set(slot.service.instance_count());
-        slot.subscriptions.set(slot.service.subscribers.len());
         self.update_standing(key, slot);
         if slot.standing == Standing::Unlisted && slot.service.subscribers.is_empty() {
             self.local.clock.observe(slot.service.last_stamp_ms());
@@ -204,10 +201,10 @@ mod tests {
         let (key, address) =
             (ServiceKey::new("", "", "cart").unwrap(), Address::new("127.0.0.1", 80).unwrap());
         registry.update(&key, |service| {
-            service.claims.register(Holder::Connection(1), Arc::new(Instance::at(address.clone())))
+            service.claims.register(Holder::numbered(1), Arc::new(Instance::at(address.clone())))
         });
         let before = Instant::now();
-        registry.update(&key, |service| service.claims.release(Holder::Connection(1), &address));
+        registry.update(&key, |service| service.claims.release(Holder::numbered(1), &address));
 
         registry.sweep(before + LINGER / 2);
         assert!(registry.directory().contains(&key));

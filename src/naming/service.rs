@@ -178,7 +178,7 @@ mod tests {
             Service { shown: (0, 1000), ..Service::new(key, Registry::alone().local) };
         let mut stamps = vec![1000];
         for (weight, now_ms) in [(1.0, 1000), (2.0, 1000), (3.0, 400), (4.0, 2000)] {
-            service.claims.register(Holder::Connection(1), weighing(weight));
+            service.claims.register(Holder::numbered(1), weighing(weight));
             stamps.push(service.answer(&Filter::default(), now_ms).time_ms);
         }
         assert_eq!(stamps, [1000, 1001, 1002, 1003, 2000]);

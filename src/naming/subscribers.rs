@@ -1,8 +1,10 @@
 //! The subscribers of one service.
 
+use std::num::NonZeroU64;
 use std::sync::Arc;
 
 use super::Clusters;
+use crate::metrics::{self, Held};
 use crate::model::{ClientInfo, Map, ServiceKey};
 
 /// What one subscription asks for.
@@ -18,7 +20,8 @@ pub trait ServiceSink: Send + Sync + 'static {
     fn changed(&self, interest: &Interest);
 }
 
-pub(super) type ClientId = u64;
+/// Never 0, which leaves room to tell a `Holder` from a heartbeat in the same word.
+pub(super) type ClientId = NonZeroU64;
 type SubscriptionId = (ClientId, Clusters);
 
 pub(super) struct Subscriber {
@@ -31,19 +34,34 @@ pub(super) struct Subscriber {
 pub(super) struct Subscribers(Option<Box<Sorted>>);
 
 /// Kept in two maps, so that a run of changes costs nothing for those who have yet to read the first.
-#[derive(Default)]
 struct Sorted {
     current: Map<SubscriptionId, Subscriber>,
     told: Map<SubscriptionId, Subscriber>,
+    counted: Held,
+}
+
+impl Sorted {
+    fn new() -> Box<Self> {
+        let (current, told) = Default::default();
+        Box::new(Self { current, told, counted: metrics::SUBSCRIPTIONS.hold(0) })
+    }
+
+    fn recount(&mut self) -> usize {
+        let count = self.current.len() + self.told.len();
+        self.counted.set(count);
+        count
+    }
 }
 
 impl Subscribers {
     /// Tells the newcomer at once: the Rust SDK fills its cache from pushes only.
     pub fn add(&mut self, client: ClientId, interest: &Interest, subscriber: Subscriber) {
-        let (all, id) = (self.0.get_or_insert_default(), (client, interest.clusters.clone()));
+        let (all, id) =
+            (self.0.get_or_insert_with(Sorted::new), (client, interest.clusters.clone()));
         subscriber.sink.changed(interest);
         all.current.remove(&id);
         all.told.insert(id, subscriber);
+        all.recount();
     }
 
     pub fn remove(&mut self, client: ClientId, clusters: &Clusters) {
@@ -51,7 +69,7 @@ impl Subscribers {
         self.0.take_if(|all| {
             all.current.remove(&id);
             all.told.remove(&id);
-            all.current.is_empty() && all.told.is_empty()
+            all.recount() == 0
         });
     }
 
@@ -78,10 +96,6 @@ impl Subscribers {
     pub fn iter(&self) -> impl Iterator<Item = (&Arc<ClientInfo>, &Clusters)> {
         let all = self.0.iter().flat_map(|all| all.current.iter().chain(&all.told));
         all.map(|((_, clusters), subscriber)| (&subscriber.client, clusters))
-    }
-
-    pub fn len(&self) -> usize {
-        self.0.as_ref().map_or(0, |all| all.current.len() + all.told.len())
     }
 
     pub fn is_empty(&self) -> bool {

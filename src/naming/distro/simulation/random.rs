@@ -76,7 +76,7 @@ impl Trial {
     fn step(&mut self) {
         let world = &self.world;
         self.closed.retain(|&(node, run, port)| {
-            let (holder, address) = (Holder::Connection(port.into()), instance(port).address);
+            let (holder, address) = (Holder::numbered(port), instance(port).address);
             if world.nodes[node].runs == run && world.registry(node).is_some() {
                 world.edit(node, |service| service.claims.release(holder, &address));
             }

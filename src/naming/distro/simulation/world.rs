@@ -99,12 +99,12 @@ impl World {
     }
 
     pub fn connect(&self, node: usize, instance: Instance) {
-        let holder = Holder::Connection(instance.address.port().into());
+        let holder = Holder::numbered(instance.address.port());
         self.edit(node, |service| drop(service.claims.register(holder, Arc::new(instance))));
     }
 
     pub fn deregister(&self, node: usize, port: u16) {
-        let holder = Holder::Connection(port.into());
+        let holder = Holder::numbered(port);
         self.edit(node, |service| service.claims.deregister(holder, &instance(port).address));
     }
 
