@@ -160,6 +160,19 @@ mod tests {
     }
 
     #[test]
+    fn timeouts_count_from_the_last_beat_wherever_its_timer_stands() {
+        for beats in 1..8 {
+            let it = Beater::registered(Metadata::default());
+            for _ in 0..beats {
+                assert_eq!(it.health_after(4), Some(true));
+                it.beat(None);
+            }
+            let life = [15, 1, 14, 1].map(|wait| it.health_after(wait));
+            assert_eq!(life, [Some(true), Some(false), Some(false), None]);
+        }
+    }
+
+    #[test]
     fn metadata_overrides_the_timeouts() {
         let it = Beater::registered(Metadata::new([
             ("preserved.heart.beat.interval", "1000"),

@@ -53,14 +53,20 @@ pub(super) struct Claim {
     pub provisional: bool,
     /// Its beats are late, and it is removed when its timer is next due.
     pub overdue: bool,
-    /// When its timer is due; 0 without one.
+    /// When it next needs attention; 0 for never.
     pub due: Uptime,
+    /// How long before `due` its timer is set for. A beat moves `due` and leaves the timer where it is.
+    pub timer_lead_ms: u32,
 }
 
 impl Claim {
     pub fn new(run: Run, holder: Holder, time: u64, instance: Arc<Instance>) -> Self {
-        let (withdrawn, provisional, overdue, due) = Default::default();
-        Self { run, holder, time, instance, withdrawn, provisional, overdue, due }
+        let (withdrawn, provisional, overdue, due, timer_lead_ms) = Default::default();
+        Self { run, holder, time, instance, withdrawn, provisional, overdue, due, timer_lead_ms }
+    }
+
+    pub fn timer(&self) -> Option<Uptime> {
+        (self.due != 0).then(|| self.due - Uptime::from(self.timer_lead_ms))
     }
 
     pub fn origin(&self) -> Origin {

@@ -257,9 +257,18 @@ impl Spot<'_> {
         }
     }
 
-    fn fire(&mut self, holder: Holder, due: Uptime) {
-        // A beat may have come between the timer's being taken out and now.
-        let Some(own) = self.own(holder).filter(|own| own.due == due) else { return };
+    fn fire(&mut self, holder: Holder, set_for: Uptime) {
+        // The claim may have changed between the timer's being taken out and now.
+        let place = self.place(self.local.run, holder);
+        let Some(place) = place.filter(|&it| self.claims[it].timer() == Some(set_for)) else {
+            return;
+        };
+        let own = &mut self.claims[place];
+        if std::mem::take(&mut own.timer_lead_ms) > 0 {
+            let due = own.due;
+            return self.local.timers.set(self.timer(holder, due));
+        }
+        let (due, own) = (std::mem::take(&mut own.due), &self.claims[place]);
         let (time, instance) = (own.time, own.instance.clone());
         if own.withdrawn {
             if self.foreign().any(|claim| own.hides(claim)) {
@@ -295,29 +304,33 @@ impl Spot<'_> {
     }
 
     /// Sets this node's claim.
-    fn put(&mut self, claim: Claim) {
-        let (holder, due) = (claim.holder, claim.due);
+    fn put(&mut self, mut claim: Claim) {
+        let own = self.own(claim.holder);
         let is_same = |old: &Claim| {
             (old.time, old.withdrawn) == (claim.time, claim.withdrawn)
                 && old.instance == claim.instance
         };
-        if !self.own(holder).is_some_and(is_same) {
+        if !own.is_some_and(is_same) {
             self.local.journal.add(Record::of(self.key, &claim));
         }
-        if let Some(old) = self.replace(claim) {
-            self.cancel_timer(&old);
+        let lead = |set_for| u32::try_from(claim.due.checked_sub(set_for)?).ok();
+        match own.and_then(Claim::timer).and_then(lead) {
+            Some(lead_ms) => claim.timer_lead_ms = lead_ms,
+            None => {
+                own.into_iter().for_each(|old| self.cancel_timer(old));
+                if let Some(due) = claim.timer() {
+                    self.local.timers.set(self.timer(claim.holder, due));
+                }
+            }
         }
-        if due != 0 {
-            self.local.timers.set(self.timer(holder, due));
-        }
+        self.replace(claim);
     }
 
-    fn replace(&mut self, claim: Claim) -> Option<Claim> {
-        if let Some(place) = self.place(claim.run, claim.holder) {
-            return Some(std::mem::replace(&mut self.claims[place], claim));
+    fn replace(&mut self, claim: Claim) {
+        match self.place(claim.run, claim.holder) {
+            Some(place) => self.claims[place] = claim,
+            None => self.claims.push(claim),
         }
-        self.claims.push(claim);
-        None
     }
 
     /// Drops this node's claim.
@@ -329,8 +342,8 @@ impl Spot<'_> {
     }
 
     fn cancel_timer(&self, claim: &Claim) {
-        if claim.due != 0 {
-            self.local.timers.cancel(&self.timer(claim.holder, claim.due));
+        if let Some(set_for) = claim.timer() {
+            self.local.timers.cancel(&self.timer(claim.holder, set_for));
         }
     }
 
