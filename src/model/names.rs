@@ -72,8 +72,9 @@ macro_rules! key {
 
             /// Namespace, group and name.
             pub fn parts(&self) -> [&str; 3] {
-                let mut parts = self.0.splitn(3, SEPARATOR);
-                std::array::from_fn(|_| parts.next().unwrap_or_default())
+                let (namespace, rest) = cut(&self.0);
+                let (group, name) = cut(rest);
+                [namespace, group, name]
             }
 
             pub fn as_bytes(&self) -> &[u8] {
@@ -110,6 +111,14 @@ macro_rules! key {
             }
         }
     };
+}
+
+/// At the first separator. `split_once` takes longer to set up than these short names take to scan.
+fn cut(joined: &str) -> (&str, &str) {
+    match joined.bytes().position(|byte| byte == SEPARATOR as u8) {
+        Some(at) => (&joined[..at], &joined[at + 1..]),
+        None => (joined, ""),
+    }
 }
 
 key!(ConfigKey);

@@ -15,6 +15,8 @@ use crate::api::console;
 use crate::api::intake::{Intake, Share};
 use crate::model::{Error, Result};
 
+const FORM: &[u8] = b"application/x-www-form-urlencoded";
+
 pub struct Call {
     pub head: http::request::Parts,
     pub body: Bytes,
@@ -39,12 +41,11 @@ impl Call {
             true => (Bytes::new(), Some(Box::new(incoming))),
             false => (gather(incoming, share).await?, None),
         };
-        let media_type =
-            head.headers.get(CONTENT_TYPE).map(|value| value.as_bytes().to_ascii_lowercase());
-        let is_form =
-            media_type.is_none_or(|kind| kind.starts_with(b"application/x-www-form-urlencoded"));
+        let is_form = head.headers.get(CONTENT_TYPE).is_none_or(|kind| {
+            kind.as_bytes().get(..FORM.len()).is_some_and(|start| start.eq_ignore_ascii_case(FORM))
+        });
         let query = Bytes::copy_from_slice(head.uri.query().unwrap_or_default().as_bytes());
-        let params = Params::new([query, if is_form { body.clone() } else { Bytes::new() }])?;
+        let params = Params::new(query, if is_form { body.clone() } else { Bytes::new() })?;
         Ok(Self { head, body, unread: unread.into(), params, caller: Caller::nobody(ip), peer })
     }
 

@@ -3,14 +3,16 @@
 //! Any page can make a browser post to 127.0.0.1, and with a DNS name of its own that points there it can read too. A
 //! server that asks for no login has nothing else to keep such pages away.
 
-use std::net::{IpAddr, SocketAddr};
+use std::net::{IpAddr, SocketAddr, SocketAddrV4};
 
 use http::HeaderMap;
-use http::header::{HOST, ORIGIN};
+use http::header::{HOST, HeaderName, ORIGIN};
 use http::uri::Authority;
 use ipnet::IpNet;
 
 use crate::model::{Error, Result};
+
+static FETCH_SITE: HeaderName = HeaderName::from_static("sec-fetch-site");
 
 pub struct Guard {
     pub refuses_other_sites: bool,
@@ -57,9 +59,10 @@ impl Guard {
     fn is_from_another_site(&self, headers: &HeaderMap, authority: Option<&[u8]>) -> bool {
         let Some(origin) = headers.get(ORIGIN).map(|origin| origin.as_bytes()) else {
             // Images and scripts are fetched with no Origin, and a config may well parse as a script.
-            let is = |name, value| headers.get(name).is_some_and(|given| given == value);
-            return (is("sec-fetch-site", "cross-site") || is("sec-fetch-site", "same-site"))
-                && !is("sec-fetch-dest", "document");
+            return headers
+                .get(&FETCH_SITE)
+                .is_some_and(|it| it == "cross-site" || it == "same-site")
+                && headers.get("sec-fetch-dest").is_none_or(|it| it != "document");
         };
         let site = origin.strip_prefix(b"http://").or(origin.strip_prefix(b"https://"));
         !site.is_some_and(|site| {
@@ -68,10 +71,12 @@ impl Guard {
     }
 
     fn knows(&self, authority: &[u8]) -> bool {
-        host_is(authority, |host| {
-            let is_ip = host.trim_matches(['[', ']']).parse::<IpAddr>().is_ok();
-            is_ip || host.eq_ignore_ascii_case("localhost") || self.is_allowed(host)
-        })
+        // What SDKs send, and quicker to recognise than any authority.
+        str::from_utf8(authority).is_ok_and(|text| text.parse::<SocketAddrV4>().is_ok())
+            || host_is(authority, |host| {
+                let is_ip = host.trim_matches(['[', ']']).parse::<IpAddr>().is_ok();
+                is_ip || host.eq_ignore_ascii_case("localhost") || self.is_allowed(host)
+            })
     }
 
     fn is_allowed(&self, host: &str) -> bool {

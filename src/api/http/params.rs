@@ -1,8 +1,10 @@
 //! Query and form parameters. A value is decoded only when it is asked for, so an unknown one can never do harm.
 
 use std::borrow::Cow;
+use std::ops::Range;
 
 use bytes::Bytes;
+use memchr::{memchr, memchr_iter, memchr2};
 use percent_encoding::percent_decode;
 
 use crate::api::scalar;
@@ -10,33 +12,51 @@ use crate::model::{Error, Result};
 
 const MOST_PARAMETERS: usize = 1000;
 
-pub struct Params(Vec<(Bytes, Bytes)>);
+pub struct Params {
+    sources: [Bytes; 2],
+    pairs: Vec<Pair>,
+}
+
+/// Places in one of the sources. Slices of `Bytes` would each count a reference.
+struct Pair {
+    source: usize,
+    name: Range<usize>,
+    value: Range<usize>,
+}
 
 impl Params {
-    pub fn new(sources: impl IntoIterator<Item = Bytes>) -> Result<Self> {
-        let mut pairs = Vec::with_capacity(16);
-        for source in sources {
-            for pair in source.split(|&byte| byte == b'&').filter(|pair| !pair.is_empty()) {
+    pub fn new(query: Bytes, form: Bytes) -> Result<Self> {
+        let (sources, mut pairs) = ([query, form], Vec::with_capacity(16));
+        for (source, text) in sources.iter().enumerate() {
+            let mut next = 0;
+            for end in memchr_iter(b'&', text).chain([text.len()]) {
+                let start = std::mem::replace(&mut next, end + 1);
+                if start == end {
+                    continue;
+                }
                 if pairs.len() == MOST_PARAMETERS {
                     return Err(Error::invalid(
                         "parameters",
                         format_args!("number more than the limit of {MOST_PARAMETERS}"),
                     ));
                 }
-                let mut halves =
-                    pair.splitn(2, |&byte| byte == b'=').map(|half| source.slice_ref(half));
-                pairs.push((halves.next().unwrap_or_default(), halves.next().unwrap_or_default()));
+                let equals = memchr(b'=', &text[start..end]).map_or(end, |at| start + at);
+                pairs.push(Pair { source, name: start..equals, value: end.min(equals + 1)..end });
             }
         }
-        Ok(Self(pairs))
+        Ok(Self { sources, pairs })
     }
 
     /// The first value of that name, untrimmed.
     pub fn exact(&self, name: &str) -> Result<Option<Cow<'_, str>>> {
-        let Some((_, value)) = self.0.iter().find(|(given, _)| given == name.as_bytes()) else {
-            return Ok(None);
+        let is_named = |pair: &&Pair| {
+            pair.name.len() == name.len()
+                && self.sources[pair.source][pair.name.clone()] == *name.as_bytes()
         };
-        decode(value).map(Some).map_err(|_| Error::invalid(name, "is not UTF-8 text"))
+        let Some(pair) = self.pairs.iter().find(is_named) else { return Ok(None) };
+        decode(&self.sources[pair.source][pair.value.clone()])
+            .map(Some)
+            .map_err(|_| Error::invalid(name, "is not UTF-8 text"))
     }
 
     /// Trimmed, and empty if absent.
@@ -67,10 +87,26 @@ impl Params {
 
 /// A stray `%` stays as it is: several clients escape nothing.
 pub fn decode(value: &[u8]) -> Result<Cow<'_, str>, std::str::Utf8Error> {
-    if !value.contains(&b'+') {
+    if memchr2(b'%', b'+', value).is_none() {
+        return str::from_utf8(value).map(Cow::Borrowed);
+    }
+    if memchr(b'+', value).is_none() {
         return percent_decode(value).decode_utf8();
     }
     let spaced: Vec<u8> =
         value.iter().map(|&byte| if byte == b'+' { b' ' } else { byte }).collect();
     Ok(percent_decode(&spaced).decode_utf8()?.into_owned().into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn pairs_may_lack_any_part_and_the_query_comes_first() {
+        let params = Params::new("&a=1=2&&b&=x&c=".into(), "a=late&d=%2B+%&e".into()).unwrap();
+        let values = ["a", "b", "", "c", "d", "e", "f"].map(|name| params.exact(name).unwrap());
+        let expected = [Some("1=2"), Some(""), Some("x"), Some(""), Some("+ %"), Some(""), None];
+        assert_eq!(values, expected.map(|value| value.map(Cow::Borrowed)));
+    }
 }
