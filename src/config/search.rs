@@ -35,6 +35,14 @@ pub struct Found {
 }
 
 impl Query {
+    fn asks_for_all(&self) -> bool {
+        let Self { data_id, group, app, tags, kinds, content, deleted } = self;
+        [data_id, group, app, content].into_iter().all(Pattern::matches_anything)
+            && tags.is_empty()
+            && kinds.is_empty()
+            && !deleted
+    }
+
     fn admits(&self, key: &ConfigKey, head: &Head) -> bool {
         let attributes = &head.latest.attributes;
         (self.data_id.matches_anything() || self.data_id.matches(key.name()))
@@ -61,16 +69,22 @@ impl Configs {
         };
         let (caller, range) =
             (caller.clone(), ConfigKey::within(namespace, query.group.as_exact()));
+        let sees_all = query.asks_for_all() && caller.may(Action::Read, Resource::Server);
+        let namespace = namespace.clone();
         self.off_thread(move |state| {
             let view = state.view().clone();
-            let heads = if query.deleted { &view.deleted_configs } else { &view.configs };
-            let admitted = heads.range(range).filter(|(key, head)| {
-                query.admits(key, head) && caller.may(Action::Read, Resource::Config(key))
-            });
             let found = |(key, head): (&ConfigKey, &Arc<Head>)| Found {
                 key: key.clone(),
                 head: head.clone(),
             };
+            if sees_all {
+                let total = view.config_counts.get(&namespace).copied().unwrap_or(0);
+                return Ok(paging.cut_counted(view.configs.range(range), total).map(found));
+            }
+            let heads = if query.deleted { &view.deleted_configs } else { &view.configs };
+            let admitted = heads.range(range).filter(|(key, head)| {
+                query.admits(key, head) && caller.may(Action::Read, Resource::Config(key))
+            });
             if turn.is_none() {
                 return Ok(paging.cut(admitted).map(found));
             }

@@ -1,6 +1,7 @@
 //! What operators see: every instance in its true state, and the counts of each service.
 
 use std::collections::BTreeSet;
+use std::ops::Bound::Unbounded;
 use std::sync::Arc;
 
 use super::service::Service;
@@ -90,13 +91,16 @@ impl Naming {
     }
 
     fn search(&self, caller: &Caller, search: &Search, paging: Paging) -> Page<ServiceKey> {
+        let directory = self.registry.directory();
+        let range = search.namespace.as_ref().map(|namespace| ServiceKey::within(namespace, None));
+        let keys = directory.range(range.unwrap_or((Unbounded, Unbounded)));
+        let asks_for_all = search.group.is_empty() && search.name.is_empty() && !search.hide_empty;
+        if asks_for_all && caller.may(Action::Read, Resource::Server) {
+            return paging.cut(keys).map(ServiceKey::clone);
+        }
         // Copied, since no service may be locked while the directory is.
-        let keys: Vec<ServiceKey> = match (&search.namespace, self.registry.directory()) {
-            (Some(namespace), all) => {
-                all.range(ServiceKey::within(namespace, None)).cloned().collect()
-            }
-            (None, all) => all.iter().cloned().collect(),
-        };
+        let keys: Vec<ServiceKey> = keys.cloned().collect();
+        drop(directory);
         let [group, name] =
             [search.group, search.name].map(|it| format!("*{}*", it.to_lowercase()));
         let holds = |text: &str, pattern: &str| matches_pattern(pattern, &text.to_lowercase());
