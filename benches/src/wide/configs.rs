@@ -1,5 +1,7 @@
 //! Large configs, and finding one among many.
 
+use std::time::Duration;
+
 use anyhow::{Result, ensure};
 use serde_json::Value;
 
@@ -9,7 +11,7 @@ use crate::client::check::{ConfigCheck, excerpt};
 use crate::client::data::{Instance, KIB, content};
 use crate::client::grpc::{Connection, Module};
 use crate::client::{grpc_calls, http, http_calls};
-use crate::wait::in_batches;
+use crate::wait::{PATIENCE, eventually, in_batches};
 
 pub async fn large(trial: &mut Trial) -> Result<()> {
     const VERSIONS: usize = 4;
@@ -23,6 +25,7 @@ pub async fn large(trial: &mut Trial) -> Result<()> {
     for number in 0..VERSIONS {
         sdk.call(&grpc_calls::publish("large", &content(kib * KIB, number))).await?;
     }
+    settle(trial).await?;
     trial.note_cpu("gRPC publish, a KiB", &before, VERSIONS * kib)?;
     let (config, before) = (version(VERSIONS - 1), trial.usage()?);
     for _ in 0..GETS {
@@ -35,6 +38,7 @@ pub async fn large(trial: &mut Trial) -> Result<()> {
         web.expect(&http_calls::publish(address, "large", &content(kib * KIB, number)), "true")
             .await?;
     }
+    settle(trial).await?;
     trial.note_cpu("HTTP publish, a KiB", &before, VERSIONS * kib)?;
     let (config, before) = (version(2 * VERSIONS - 1), trial.usage()?);
     for _ in 0..GETS {
@@ -48,6 +52,18 @@ pub async fn large(trial: &mut Trial) -> Result<()> {
     trial.time("32 gRPC gets at once, a KiB", readers.len() * kib, gets).await?;
     trial.note("Peak memory", trial.usage()?.peak_mib, " MiB", Judged::Not);
     Ok(())
+}
+
+/// Waits for the checkpoint and the snapshot that large writes set off, which would else be charged to the next reads.
+async fn settle(trial: &Trial) -> Result<()> {
+    const WINDOW: Duration = Duration::from_millis(1200);
+    eventually(PATIENCE, async || {
+        let before = trial.usage()?.cpu;
+        tokio::time::sleep(WINDOW).await;
+        ensure!(trial.usage()?.cpu - before < WINDOW / 50, "the server is still busy");
+        Ok(())
+    })
+    .await
 }
 
 /// A tenth of the instances are of one service, and the rest come ten to a service.
