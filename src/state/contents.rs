@@ -11,7 +11,7 @@ use serde::de::DeserializeOwned;
 use super::{Fault, rows};
 use crate::model::{ChangeKind, Head, Version};
 
-const CACHE_BYTES: u64 = 48 << 20;
+const CACHE_BYTES: u64 = 44 << 20;
 
 /// The content of one version.
 #[derive(Debug)]
