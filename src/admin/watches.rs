@@ -13,7 +13,7 @@ use crate::state::{Change, State};
 
 const KEYS_A_BATCH: usize = 500;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Realm {
     Configs,
     Services,

@@ -4,9 +4,6 @@ use super::json::Json;
 use crate::model::{Kind, ServiceKey};
 use crate::naming::{Host, Listing};
 
-/// Enough for the rest of a usual host, in any protocol.
-const HOST_BYTES: usize = 340;
-
 /// Writes the array. `more` adds a protocol's own fields to a host, each after a comma.
 pub fn write(
     json: &mut Json,
@@ -16,8 +13,7 @@ pub fn write(
 ) {
     let service = key.grouped_name();
     // Growing by doubling would copy a long list several times over.
-    let metadata = listing.hosts.iter().map(|host| host.instance.metadata.as_json().len());
-    json.0.reserve(metadata.map(|bytes| bytes + 2 * service.len() + HOST_BYTES).sum());
+    json.0.reserve(listing.encoded_bytes(key));
     json.raw("[");
     for (place, host) in listing.hosts.iter().enumerate() {
         let instance = &host.instance;

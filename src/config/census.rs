@@ -5,10 +5,10 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::Configs;
-use super::listeners::{Listeners, Party};
+use super::listeners::{Listeners, Parties};
 use crate::access::{Action, Caller, Resource};
 use crate::cluster::{self, Cluster, Gathered, NodeId};
-use crate::model::{ClientInfo, ConfigKey, Error, Map, Md5, Result};
+use crate::model::{ClientInfo, ConfigKey, Error, Md5, Result};
 use crate::state::State;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -71,7 +71,7 @@ impl Configs {
 
     async fn census(&self, question: Question) -> Result<Census> {
         let Gathered { answers, silent } = self.cluster.ask_all(&question).await;
-        let mut all = here(self.listeners.clone(), self.state.clone(), question).await?;
+        let mut all = here(self.listening.listeners.clone(), self.state.clone(), question).await?;
         for (_, answer) in answers {
             all.extend(answer?);
         }
@@ -85,7 +85,7 @@ impl Configs {
 impl Listeners {
     fn answer(&self, state: &State, question: &Question) -> Vec<Listening> {
         let mut all = Vec::new();
-        let mut note = |key: &ConfigKey, parties: &Map<u64, Arc<Party>>, ip: Option<&str>| {
+        let mut note = |key: &ConfigKey, parties: &Parties, ip: Option<&str>| {
             for party in parties.values().filter(|party| ip.is_none_or(|ip| party.client.ip == ip))
             {
                 let Some(held) = party.md5(key) else { continue };

@@ -40,12 +40,12 @@ impl Doubts {
     }
 
     /// Call it with the party's `held` locked, so that a round under way cannot clear the new doubt.
-    pub fn raise(self: &Arc<Self>, id: u64, party: &Arc<Party>, key: &ConfigKey) {
+    pub fn raise(self: &Arc<Self>, party: &Arc<Party>, key: &ConfigKey) {
         let mut waiting = self.waiting.lock();
         if waiting.is_none() {
             tokio::spawn(self.clone().settle());
         }
-        waiting.get_or_insert_default().insert((id, key.clone()), Arc::downgrade(party));
+        waiting.get_or_insert_default().insert((party.id, key.clone()), Arc::downgrade(party));
     }
 
     /// All that are waiting share one question to the leader.

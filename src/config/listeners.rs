@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use super::Configs;
 use super::doubts::Doubts;
 use crate::access::{Action, Caller, Resource};
-use crate::model::{Audience, ClientInfo, ConfigKey, Limits, Map, Md5, Result, SharedMap};
+use crate::model::{Audience, ClientInfo, ConfigKey, Limits, Md5, Result, SharedMap, SmallMap};
 use crate::state::State;
 
 /// Where a listener's notices go. It is called while a write is being applied, so it must only take note.
@@ -16,17 +16,21 @@ pub trait ConfigSink: Send + Sync + 'static {
     fn changed(&self, key: &ConfigKey);
 }
 
+/// Oldest first. That is also their order in memory, which makes telling a crowd quicker.
+pub(super) type Parties = SmallMap<u64, Arc<Party>>;
+
 #[derive(Default)]
 pub(super) struct Listeners {
-    pub by_key: SharedMap<ConfigKey, Map<u64, Arc<Party>>>,
+    pub by_key: SharedMap<ConfigKey, Parties>,
     last_id: AtomicU64,
 }
 
-pub(super) struct Party {
+pub(super) struct Party<S: ?Sized = dyn ConfigSink> {
+    pub id: u64,
     pub client: Arc<ClientInfo>,
-    sink: Box<dyn ConfigSink>,
     audience: Mutex<Audience>,
-    held: Mutex<Map<ConfigKey, Held>>,
+    held: Mutex<SmallMap<ConfigKey, Held>>,
+    sink: S,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -73,12 +77,18 @@ impl Party {
 impl Listeners {
     pub fn tell(&self, key: &ConfigKey, doubts: &Doubts) {
         let Some(parties) = self.by_key.get(key) else { return };
+        let key = parties.key();
         // Asked with the parties locked, so that none can join in doubt meanwhile.
         let any_doubt = doubts.exist();
         parties
             .values()
             .filter(|party| !(any_doubt && party.is_in_doubt(key)))
             .for_each(|party| party.sink.changed(key));
+    }
+
+    /// The copy of `key` that its listeners share, if it has any.
+    fn shared(&self, key: &ConfigKey) -> ConfigKey {
+        self.by_key.get(key).map_or_else(|| key.clone(), |entry| entry.key().clone())
     }
 
     fn remove(&self, key: &ConfigKey, id: u64) {
@@ -89,14 +99,18 @@ impl Listeners {
     }
 }
 
+/// What every listener works with.
+pub(super) struct Surroundings {
+    pub listeners: Arc<Listeners>,
+    pub doubts: Arc<Doubts>,
+    pub state: Arc<State>,
+    pub limits: Limits,
+}
+
 /// One client's set of configs to hear about. Dropping it ends them all.
 pub struct Listener {
-    id: u64,
     party: Arc<Party>,
-    listeners: Arc<Listeners>,
-    doubts: Arc<Doubts>,
-    state: Arc<State>,
-    limits: Limits,
+    around: Arc<Surroundings>,
 }
 
 impl Configs {
@@ -106,19 +120,9 @@ impl Configs {
         audience: Audience,
         sink: impl ConfigSink,
     ) -> Listener {
-        Listener {
-            id: self.listeners.last_id.fetch_add(1, Relaxed),
-            party: Arc::new(Party {
-                client,
-                sink: Box::new(sink),
-                audience: Mutex::new(audience),
-                held: Mutex::default(),
-            }),
-            listeners: self.listeners.clone(),
-            doubts: self.doubts.clone(),
-            state: self.state.clone(),
-            limits: self.limits,
-        }
+        let id = self.listening.listeners.last_id.fetch_add(1, Relaxed);
+        let party = Party { id, client, audience: audience.into(), held: Mutex::default(), sink };
+        Listener { party: Arc::new(party), around: self.listening.clone() }
     }
 }
 
@@ -127,32 +131,30 @@ impl Listener {
     /// is told then.
     pub fn listen(&self, caller: &Caller, key: &ConfigKey, md5: Option<Md5>) -> Result<bool> {
         caller.require(Action::Read, Resource::Config(key))?;
+        let (party, Surroundings { listeners, doubts, state, limits }) =
+            (&self.party, &*self.around);
+        let key = &listeners.shared(key);
         // Join before the comparison that counts, or a change in between would reach nobody.
         let is_new = {
-            let mut all = self.party.held.lock();
+            let mut all = party.held.lock();
             let before = all.get(key).copied();
-            self.limits
-                .check_per_connection("listeners", all.len() + usize::from(before.is_none()))?;
-            let is_in_doubt = self.doubts.can_be_behind()
+            limits.check_per_connection("listeners", all.len() + usize::from(before.is_none()))?;
+            let is_in_doubt = doubts.can_be_behind()
                 && before != Some(Held { md5, is_in_doubt: false })
-                && md5 != self.party.due(&self.state, key);
+                && md5 != party.due(state, key);
             if is_in_doubt {
-                self.doubts.raise(self.id, &self.party, key);
+                doubts.raise(party, key);
             }
             all.insert(key.clone(), Held { md5, is_in_doubt }).is_none()
         };
         if is_new {
-            self.listeners
-                .by_key
-                .entry(key.clone())
-                .or_default()
-                .insert(self.id, self.party.clone());
+            listeners.by_key.entry(key.clone()).or_default().insert(party.id, party.clone());
         }
         Ok(self.is_behind(key))
     }
 
     pub fn is_in_doubt(&self, key: &ConfigKey) -> bool {
-        self.doubts.exist() && self.party.is_in_doubt(key)
+        self.around.doubts.exist() && self.party.is_in_doubt(key)
     }
 
     /// Reads must be made for this audience, or the client would be told of a difference for ever.
@@ -166,7 +168,7 @@ impl Listener {
 
     pub fn unlisten(&self, key: &ConfigKey) {
         self.party.held.lock().remove(key);
-        self.listeners.remove(key, self.id);
+        self.around.listeners.remove(key, self.party.id);
     }
 
     /// Notes what the client was just given, if it listens to that config.
@@ -182,13 +184,13 @@ impl Listener {
     }
 
     pub fn is_behind(&self, key: &ConfigKey) -> bool {
-        self.party.is_behind(&self.state, key)
+        self.party.is_behind(&self.around.state, key)
     }
 }
 
 impl Drop for Listener {
     fn drop(&mut self) {
         let held = std::mem::take(&mut *self.party.held.lock());
-        held.keys().for_each(|key| self.listeners.remove(key, self.id));
+        held.keys().for_each(|key| self.around.listeners.remove(key, self.party.id));
     }
 }

@@ -31,7 +31,7 @@ use crate::metrics;
 use crate::model::{Audience, ConfigKey, Error, Gray, Head, Limits, Result};
 use crate::state::{Change, Content, Contents, State, View};
 use doubts::Doubts;
-use listeners::Listeners;
+use listeners::{Listeners, Surroundings};
 
 /// How many content searches, exports, imports and clones run at once. The others wait their turn.
 const LONG_JOBS: usize = 2;
@@ -42,8 +42,7 @@ const READ_TRIES: usize = 1000;
 pub struct Configs {
     state: Arc<State>,
     cluster: Arc<Cluster>,
-    listeners: Arc<Listeners>,
-    doubts: Arc<Doubts>,
+    listening: Arc<Surroundings>,
     long_jobs: Arc<Semaphore>,
     limits: Limits,
     retention: Retention,
@@ -77,7 +76,8 @@ impl Configs {
         });
         census::answer_peers(&cluster, &state, &listeners);
         let long_jobs = Arc::new(Semaphore::new(LONG_JOBS));
-        Self { state, cluster, listeners, doubts, long_jobs, limits, retention }
+        let listening = Arc::new(Surroundings { listeners, doubts, state: state.clone(), limits });
+        Self { state, cluster, listening, long_jobs, limits, retention }
     }
 
     pub fn count(&self) -> usize {

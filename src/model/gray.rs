@@ -35,7 +35,7 @@ pub enum Target {
 pub struct Audience {
     pub ip: Option<IpAddr>,
     pub tag: CompactString,
-    pub labels: Vec<(CompactString, CompactString)>,
+    pub labels: Arc<[(CompactString, CompactString)]>,
 }
 
 impl Target {

@@ -2,8 +2,8 @@
 
 use std::fmt;
 use std::ops::Bound;
-use std::sync::Arc;
 
+use arcstr::ArcStr;
 use compact_str::CompactString;
 use serde::{Deserialize, Serialize};
 
@@ -51,11 +51,12 @@ impl ClusterName {
     }
 }
 
-/// Defines a key of three names, joined in one shared string.
+/// Defines a key of three names, joined in one shared string. It is one word wide, since every instance and listener
+/// holds several.
 macro_rules! key {
     ($key:ident) => {
         #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-        pub struct $key(Arc<str>);
+        pub struct $key(ArcStr);
 
         impl $key {
             pub fn namespace(&self) -> Namespace {

@@ -12,7 +12,7 @@ use super::subscribers::{ClientId, Subscriber};
 use super::{Answer, Filter, Holder, Interest, Naming, ServiceSink};
 use crate::access::{Action, Caller, Resource};
 use crate::model::{
-    Address, ClientInfo, Instance, Kind, Limits, Map, Result, ServiceKey, Set, SharedMap,
+    Address, ClientInfo, Instance, Kind, Limits, Result, ServiceKey, Set, SharedMap, SmallMap,
 };
 
 pub(super) type Clients = SharedMap<ClientId, Arc<Holdings>>;
@@ -26,7 +26,7 @@ pub(super) struct Holdings {
 #[derive(Default)]
 pub(super) struct Registered {
     /// What the client holds in each service, in order of address.
-    pub instances: Map<ServiceKey, Batch>,
+    pub instances: SmallMap<ServiceKey, Batch>,
     count: usize,
     latest: Option<Arc<Instance>>,
 }
@@ -185,7 +185,7 @@ impl Drop for Client {
             return;
         }
         self.holdings.interests.lock().iter().for_each(|interest| self.leave(interest));
-        for (key, batch) in &self.holdings.registered.lock().instances {
+        for (key, batch) in self.holdings.registered.lock().instances.iter() {
             self.registry.update(key, |service| {
                 batch.iter().for_each(|it| service.claims.release(self.holder(), &it.address))
             });

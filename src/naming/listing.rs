@@ -6,6 +6,7 @@ use std::sync::{Arc, OnceLock};
 use bytes::Bytes;
 use compact_str::CompactString;
 use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
 
 use super::registry::Registry;
 use crate::model::{
@@ -13,7 +14,7 @@ use crate::model::{
 };
 
 /// A list of cluster names, as the client wrote it: SDKs file an answer under that exact text. Empty means all.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Clusters(CompactString);
 
 impl Clusters {
@@ -152,6 +153,14 @@ impl Listing {
 
     pub fn is_healthy(&self, host: &Host) -> bool {
         self.protected || host.instance.healthy
+    }
+
+    /// About what its hosts take as JSON, in any protocol.
+    pub fn encoded_bytes(&self, key: &ServiceKey) -> usize {
+        const FIXED_BYTES: usize = 340;
+        let own = |instance: &Instance| instance.id.len() + instance.metadata.as_json().len();
+        let shared = FIXED_BYTES + 2 * key.as_bytes().len();
+        self.hosts.iter().map(|host| shared + own(&host.instance)).sum()
     }
 
     /// Runs `encode` for the first caller of each protocol, and gives the others the same bytes.

@@ -9,7 +9,7 @@ use quick_cache::{OptionsBuilder, Weighter};
 use super::{Filter, Listing};
 use crate::model::ServiceKey;
 
-const BUDGET_BYTES: u64 = 48 << 20;
+const BUDGET_BYTES: u64 = 64 << 20;
 const SHARDS: usize = 4;
 /// A larger listing counts as this much, or it could not be kept and would be made again for each subscriber.
 const HEAVIEST_BYTES: u64 = BUDGET_BYTES / SHARDS as u64 / 4;
@@ -34,10 +34,8 @@ struct ByBytes;
 impl Weighter<Question, Kept> for ByBytes {
     /// With the encoding that is about to be added.
     fn weight(&self, (key, filter): &Question, (_, listing): &Kept) -> u64 {
-        let name_bytes = key.as_bytes().len();
-        let hosts = listing.hosts.iter().map(|host| host.instance.metadata.as_json().len());
-        let host_bytes: usize = hosts.map(|metadata| 256 + 2 * name_bytes + metadata).sum();
-        ((640 + 2 * filter.clusters.as_str().len() + host_bytes) as u64).min(HEAVIEST_BYTES)
+        let bytes = 640 + 2 * filter.clusters.as_str().len() + listing.encoded_bytes(key);
+        (bytes as u64).min(HEAVIEST_BYTES)
     }
 }
 

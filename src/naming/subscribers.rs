@@ -8,7 +8,7 @@ use crate::metrics::{self, Held};
 use crate::model::{ClientInfo, Map, ServiceKey};
 
 /// What one subscription asks for.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Interest {
     pub service: ServiceKey,
     pub clusters: Clusters,

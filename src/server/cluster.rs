@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use tokio::runtime::Runtime;
+use tokio::runtime::{Builder, Runtime};
 
 use super::settings::Settings;
 use crate::cluster::{Address, Lookup, Peering, Removed, Setup, parse_list, set_aside};
@@ -16,7 +16,7 @@ const RELEASE_PATIENCE: Duration = Duration::from_secs(30);
 pub fn run(settings: &Settings) -> Result<()> {
     let has_peers = matches!(settings.cluster()?, Setup::Peers(_));
     loop {
-        let runtime = Runtime::new()?;
+        let runtime = runtime()?;
         let result = runtime.block_on(super::serve(settings));
         let Some(cause) = result.as_ref().err().filter(|_| has_peers).and_then(spent_id) else {
             // A snapshot or a rebuild in progress is not worth waiting for: the next start does it again.
@@ -29,6 +29,12 @@ pub fn run(settings: &Settings) -> Result<()> {
         set_aside(dir)
             .with_context(|| format!("cannot set the data in {} aside", dir.display()))?;
     }
+}
+
+/// With one core there is no work to share out, and being ready to costs a small request nearly a tenth more.
+fn runtime() -> std::io::Result<Runtime> {
+    let has_one_core = std::thread::available_parallelism().is_ok_and(|cores| cores.get() == 1);
+    if has_one_core { Builder::new_current_thread().enable_all().build() } else { Runtime::new() }
 }
 
 /// The reason, if `error` means that the node must never vote under its id again.

@@ -217,3 +217,24 @@ async fn a_deletion_is_pushed_but_not_to_one_who_stopped_listening() {
     assert_eq!(client.next_push().await.json["dataId"], "kept");
     assert_eq!(client.get("kept").await, None);
 }
+
+#[tokio::test]
+async fn a_notice_that_was_waiting_is_dropped_when_its_listener_stops() {
+    let server = Server::start().await;
+    let mut client = Raw::connect(&server).await;
+    let entry = |id| json!({ "dataId": id, "group": "G" });
+    client.ok("ConfigBatchListenRequest", listen(json!([entry("left"), entry("kept")]))).await;
+    client.publish("left", "a").await;
+    let first = client.next_push().await;
+    // It waits for the ack of the first.
+    client.publish("left", "b").await;
+    let stop = json!({ "listen": false, "configListenContexts": [entry("left")] });
+    client.ok("ConfigBatchListenRequest", stop).await;
+    client.ack(&first);
+    for content in ["a", "b"] {
+        client.publish("kept", content).await;
+        let push = client.next_push().await;
+        assert_eq!(push.json["dataId"], "kept");
+        client.ack(&push);
+    }
+}

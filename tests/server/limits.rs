@@ -25,7 +25,7 @@ async fn last_words(mut socket: TcpStream) -> String {
 #[tokio::test]
 async fn clients_cannot_use_up_the_files_that_the_store_needs() {
     let mut server = Server::new(&[("NACRE_SLOW_CLIENT_TIMEOUT", "10m")]);
-    server.ulimit = Some("-n 160");
+    server.confinement = Some("ulimit -n 160");
     server.restart().await;
     let client = Raw::connect(&server).await;
     let mut crowd = Vec::new();
@@ -147,7 +147,7 @@ async fn headers_past_the_limit_are_refused() {
 async fn overload_under_a_memory_cap_gives_refusals_and_then_recovers() {
     let mut server =
         Server::new(&[("NACRE_MAX_PENDING_SIZE", "24 MiB"), ("NACRE_SLOW_CLIENT_TIMEOUT", "10m")]);
-    server.ulimit = Some("-d 786432");
+    server.confinement = Some("ulimit -d 786432");
     server.restart().await;
     let bystander = Raw::connect(&server).await;
     bystander.publish("a", "small").await;

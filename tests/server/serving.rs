@@ -76,6 +76,25 @@ async fn stopping_tells_no_subscriber_that_the_providers_have_gone() {
     }
 }
 
+/// There it runs all requests on its main thread, and work that blocks must still get its answers from them.
+#[tokio::test]
+async fn on_one_core_it_serves_backs_up_restores_and_stops() {
+    let mut server = Server::new(&[]);
+    server.confinement = Some(r#"taskset -cp "$(taskset -cp $$ | grep -o '[0-9]*$')" $$ >&2"#);
+    server.restart().await;
+    let mut client = Raw::connect(&server).await;
+    client.publish("a", "saved").await;
+    server.command("backup backup").await.ok();
+    client.publish("a", "changed").await;
+    server.command("restore backup --yes").await.ok();
+    client.subscribe("s").await;
+    client.register("s", at(1)).await;
+    client.pushed_ports(&[1]).await;
+    assert!(server.stop().await.success());
+    server.restart().await;
+    assert_eq!(Raw::connect(&server).await.get("a").await.unwrap(), "saved");
+}
+
 #[tokio::test]
 async fn a_start_that_cannot_work_says_why() {
     let server = Server::start().await;

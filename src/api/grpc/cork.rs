@@ -7,19 +7,17 @@ use std::future::poll_fn;
 use std::io;
 use std::pin::Pin;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
-use std::task::{Context, Poll, Wake, Waker, ready};
+use std::task::{Context, Poll, ready};
 
 use bytes::{Buf, BytesMut};
 use futures_util::FutureExt;
-use futures_util::task::AtomicWaker;
 use parking_lot::Mutex;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 
+use super::relay::Relay;
+
 /// Past this, a write waits for the socket.
 const HELD_BYTES: usize = 128 << 10;
-/// After so many polls in a row, other connections get their turn.
-const MOST_ROUNDS: usize = 3;
 
 /// `h2` owns one handle and the task another. Both are used by that one task, so the lock is never contended.
 pub struct Cork<S>(Arc<Mutex<Held<S>>>);
@@ -48,22 +46,9 @@ impl<S: AsyncWrite + Unpin> Cork<S> {
 
     /// Runs `work` until it has nothing more to do, and then sends what it wrote.
     pub async fn drive<T>(&self, mut work: impl Future<Output = T> + Unpin) -> io::Result<T> {
-        let relay = Arc::new(Relay::default());
-        let waker = Waker::from(relay.clone());
+        let relay = Relay::new();
         poll_fn(|cx| {
-            relay.task.take();
-            let mut progress = Poll::Pending;
-            for _ in 0..MOST_ROUNDS {
-                relay.woken.store(false, SeqCst);
-                progress = work.poll_unpin(&mut Context::from_waker(&waker));
-                if progress.is_ready() || !relay.woken.load(SeqCst) {
-                    break;
-                }
-            }
-            relay.task.register(cx.waker());
-            if relay.woken.load(SeqCst) {
-                cx.waker().wake_by_ref();
-            }
+            let progress = relay.poll(cx, |cx| work.poll_unpin(cx));
             let mut held = self.0.lock();
             if held.poll_drain(cx)?.is_ready() {
                 // Most connections are idle most of the time, and then hold no buffer.
@@ -72,26 +57,6 @@ impl<S: AsyncWrite + Unpin> Cork<S> {
             progress.map(Ok)
         })
         .await
-    }
-}
-
-/// Sending on a stream wakes the connection. Caught here, that is served at once and not after every other task, which
-/// matters when a push has woken a thousand of them.
-#[derive(Default)]
-struct Relay {
-    woken: AtomicBool,
-    /// Empty while the task runs.
-    task: AtomicWaker,
-}
-
-impl Wake for Relay {
-    fn wake(self: Arc<Self>) {
-        self.wake_by_ref();
-    }
-
-    fn wake_by_ref(self: &Arc<Self>) {
-        self.woken.store(true, SeqCst);
-        self.task.wake();
     }
 }
 

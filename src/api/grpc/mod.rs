@@ -4,8 +4,10 @@
 //! is written straight to `h2`; all else is tonic's.
 
 mod bridge;
+mod calls;
 mod cork;
 mod pings;
+mod relay;
 mod reply;
 mod request_body;
 mod two_way;
@@ -13,13 +15,13 @@ mod unary;
 
 use std::future::poll_fn;
 use std::io;
+use std::pin::pin;
 use std::sync::Arc;
 use std::task::Poll;
 
 use bytes::Bytes;
+use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
-use futures_util::stream::FuturesUnordered;
-use futures_util::{FutureExt, StreamExt};
 use h2::RecvStream;
 use h2::server::{Connection, SendResponse};
 use http::header::ORIGIN;
@@ -27,6 +29,7 @@ use tokio::io::{AsyncRead, AsyncWrite};
 
 use super::sdk::{self, Order, Session};
 use crate::model::Error;
+use calls::{Calls, Resident};
 use cork::Cork;
 use request_body::RequestBody;
 
@@ -45,10 +48,11 @@ where
     let cork = Cork::new(socket);
     let Some(mut connection) = Box::pin(shake_hands(&cork, &session)).await? else { return Ok(()) };
 
-    let mut unary_calls = FuturesUnordered::new();
-    let mut streams = FuturesUnordered::new();
+    let room = pin!(None);
+    let (mut sdk_stream, mut streams, mut unary_calls) =
+        (Resident::new(room), Calls::new(), Calls::new());
     let serving = poll_fn(|cx| {
-        let order = session.order(cx);
+        let (order, ended) = (session.order(cx), |result| note_lost_reply(result, &session));
         if order == Order::Close {
             return Poll::Ready(Ok(()));
         }
@@ -65,14 +69,15 @@ where
                 Some(Ok(call)) if refusal.is_none() && call.0.uri().path() == sdk::UNARY_PATH => {
                     let mut answer = Box::pin(unary::answer(&session, call));
                     match answer.poll_unpin(cx) {
-                        Poll::Ready(result) => note_lost_reply(result, &session),
+                        Poll::Ready(result) => ended(result),
                         Poll::Pending => unary_calls.push(answer),
                     }
                 }
                 Some(Ok(call)) if refusal.is_none() && call.0.uri().path() == sdk::STREAM_PATH => {
-                    match two_way::open(session.clone(), call) {
-                        Ok(stream) => streams.push(stream.boxed()),
-                        Err(error) => note_lost_reply(Err(error), &session),
+                    match two_way::open(session.clone(), call).map(|it| sdk_stream.admit(it)) {
+                        Ok(Some(further)) => streams.push(further.boxed()),
+                        Ok(None) => {}
+                        Err(error) => ended(Err(error)),
                     }
                 }
                 Some(Ok(call)) => {
@@ -88,12 +93,9 @@ where
             }
         }
         // Sending wakes the connection, and its next poll writes what was sent.
-        while let Poll::Ready(Some(result)) = streams.poll_next_unpin(cx) {
-            note_lost_reply(result, &session);
-        }
-        while let Poll::Ready(Some(result)) = unary_calls.poll_next_unpin(cx) {
-            note_lost_reply(result, &session);
-        }
+        sdk_stream.advance(cx, ended);
+        streams.advance(cx, ended);
+        unary_calls.advance(cx, ended);
         if order == Order::WindDown && !may_stop && unary_calls.is_empty() {
             cx.waker().wake_by_ref();
         }

@@ -1,6 +1,7 @@
 //! Who has called on a connection. Credentials come with each request, but pushes have only this to go by.
 
 use parking_lot::Mutex;
+use smallvec::SmallVec;
 
 use crate::access::{Action, Caller, Resource};
 
@@ -9,7 +10,7 @@ const MOST_USERS: usize = 16;
 
 /// The latest login of each user, oldest first.
 #[derive(Default)]
-pub struct Callers(Mutex<Vec<Caller>>);
+pub struct Callers(Mutex<SmallVec<[Caller; 1]>>);
 
 impl Callers {
     pub fn note(&self, caller: &Caller) {
@@ -21,7 +22,6 @@ impl Callers {
         if callers.len() == MOST_USERS {
             callers.remove(0);
         }
-        callers.reserve_exact(1);
         callers.push(caller.clone());
     }
 

@@ -53,7 +53,7 @@ pub async fn query(app: &App, caller: &Caller, link: &Link, request: &Request) -
         (
             body.key()?,
             CompactString::from(body.tag.trim()),
-            link.listener(Spelling::of(&body.tenant)),
+            link.listener(&app.configs, Spelling::of(&body.tenant)),
         )
     };
     let for_listener = request.header("notify").map(|flag| !flag.eq_ignore_ascii_case(b"false"));
@@ -112,13 +112,14 @@ pub async fn remove(app: &App, caller: &Caller, request: &Request) -> Result<Fie
     Ok(Fields::close(success()))
 }
 
-pub fn listen(caller: &Caller, link: &Link, request: &Request) -> Result<Fields> {
+pub fn listen(app: &App, caller: &Caller, link: &Link, request: &Request) -> Result<Fields> {
     let body: Listen = request.parse()?;
-    link.count_as_listener();
+    link.listening.count();
+    let listener = |spelling| link.listener(&app.configs, spelling);
     let listens = scalar::flag("listen", &body.listen)?.unwrap_or(true);
     if let Some(tag) = request.header(audience::TAG) {
         for spelling in [Spelling::Blank, Spelling::Named] {
-            link.listener(spelling).set_tag(String::from_utf8_lossy(tag).trim());
+            listener(spelling).set_tag(String::from_utf8_lossy(tag).trim());
         }
     }
     let mut json = success();
@@ -133,8 +134,8 @@ pub fn listen(caller: &Caller, link: &Link, request: &Request) -> Result<Fields>
     for (key, entry) in entries {
         let spelling = Spelling::of(&entry.tenant);
         if !listens {
-            link.listener(spelling).unlisten(&key);
-        } else if link.listener(spelling).listen(caller, &key, Md5::claimed(&entry.md5))? {
+            listener(spelling).unlisten(&key);
+        } else if listener(spelling).listen(caller, &key, Md5::claimed(&entry.md5))? {
             write_names(json.raw(separator).raw("{"), &key, spelling).raw("}");
             separator = ",";
             // The Rust SDK ignores the answer to its first listen.

@@ -168,7 +168,7 @@ impl Session {
             Handler::ConfigQuery => config::query(app, caller, link, request).await,
             Handler::ConfigPublish => Box::pin(config::publish(app, caller, request)).await,
             Handler::ConfigRemove => Box::pin(config::remove(app, caller, request)).await,
-            Handler::ConfigListen => config::listen(caller, link, request),
+            Handler::ConfigListen => config::listen(app, caller, link, request),
             Handler::Instance => naming::instance(caller, link, request),
             Handler::PersistentInstance => {
                 Box::pin(naming::persistent_instance(app, caller, request)).await

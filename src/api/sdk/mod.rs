@@ -8,6 +8,7 @@ mod config;
 mod dispatch;
 #[cfg(any(test, fuzzing))]
 pub(crate) mod fuzz;
+mod listening;
 mod lock;
 mod message;
 mod naming;

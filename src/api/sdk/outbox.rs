@@ -3,20 +3,19 @@
 //! It holds topics, not data: the data is read when a push is sent. So changes merge, and it never holds more than one
 //! entry for each thing that the client follows.
 
-use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
 use tokio::time::Instant;
 
 use crate::metrics;
-use crate::model::{ConfigKey, Map};
+use crate::model::{ConfigKey, SmallMap};
 use crate::naming::Interest;
 
 const ACK_TIMEOUT: Duration = Duration::from_secs(3);
 const FIRST_PAUSE: Duration = Duration::from_millis(500);
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Topic {
     Service(Interest),
     Config(ConfigKey, Spelling),
@@ -36,7 +35,7 @@ impl Topic {
 }
 
 /// How a listener wrote its namespace. SDKs ignore a notice that spells the default one the other way.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Spelling {
     Blank,
     Named,
@@ -74,11 +73,12 @@ struct Delivery {
 
 #[derive(Default)]
 pub struct Outbox {
-    deliveries: Map<Topic, Delivery>,
-    queue: VecDeque<Topic>,
-    pauses: BTreeMap<Timer, Topic>,
+    deliveries: SmallMap<Topic, Delivery>,
+    /// By the id that each will be sent with.
+    queue: SmallMap<u64, Topic>,
+    pauses: SmallMap<Timer, Topic>,
     /// The pushes that await their ack, and when each was sent. Ids rise with time.
-    unacked: BTreeMap<u64, (Topic, Instant)>,
+    unacked: SmallMap<u64, (Topic, Instant)>,
     last_id: u64,
 }
 
@@ -89,19 +89,18 @@ impl Outbox {
                 topic.clone(),
                 Delivery { stage: Stage::Queued, has_news: true, repeats: 0 },
             );
-            return self.queue.push_back(topic);
+            return self.enqueue(topic);
         };
         (delivery.has_news, delivery.repeats) = (true, 0);
         if let Stage::Pausing(timer) = delivery.stage {
             self.pauses.remove(&timer);
-            delivery.stage = Stage::Queued;
-            self.queue.push_back(topic);
+            self.enqueue(topic);
         }
     }
 
     /// Offers the topic as a repeat after a pause, unless it is on its way already.
     pub fn remind(&mut self, topic: Topic, now: Instant) {
-        if !self.deliveries.contains_key(&topic) {
+        if self.deliveries.get(&topic).is_none() {
             self.deliveries.insert(
                 topic.clone(),
                 Delivery { stage: Stage::Queued, has_news: false, repeats: 0 },
@@ -112,8 +111,7 @@ impl Outbox {
 
     pub fn next(&mut self, now: Instant) -> Option<Push> {
         self.expire(now);
-        let topic = self.queue.pop_front()?;
-        let id = self.next_id();
+        let (id, topic) = self.queue.pop_first_if(|_, _| true)?;
         self.unacked.insert(id, (topic.clone(), now));
         let delivery = self.deliveries.get_mut(&topic)?;
         delivery.stage = Stage::Sent;
@@ -122,11 +120,8 @@ impl Outbox {
 
     /// A push with no id is the oldest: the Node SDK's acks carry none.
     pub fn acked(&mut self, id: Option<u64>, succeeded: bool, now: Instant) {
-        let Some((topic, sent)) =
-            id.or(self.unacked.keys().next().copied()).and_then(|id| self.unacked.remove(&id))
-        else {
-            return;
-        };
+        let id = id.or(self.unacked.keys().next().copied());
+        let Some((topic, sent)) = id.and_then(|id| self.unacked.remove(&id)) else { return };
         topic.record(succeeded.then(|| now - sent));
         // An ack does not prove that a config was fetched, so it comes up again until `withdraw` ends it.
         if succeeded && !matches!(topic, Topic::Config(..)) {
@@ -156,14 +151,11 @@ impl Outbox {
     }
 
     fn expire(&mut self, now: Instant) {
-        while let Some(first) = self.pauses.first_entry().filter(|first| first.key().0 <= now) {
-            let topic = first.remove();
+        while let Some((_, topic)) = self.pauses.pop_first_if(|&(end, _), _| end <= now) {
             self.enqueue(topic);
         }
-        while let Some(first) = self.unacked.first_entry()
-            && first.get().1 + ACK_TIMEOUT <= now
-        {
-            let (topic, _) = first.remove();
+        let is_overdue = |_: &_, (_, sent): &(_, Instant)| *sent + ACK_TIMEOUT <= now;
+        while let Some((_, (topic, _))) = self.unacked.pop_first_if(is_overdue) {
             topic.record(None);
             self.rest(topic, now);
         }
@@ -202,7 +194,8 @@ impl Outbox {
     fn enqueue(&mut self, topic: Topic) {
         if let Some(delivery) = self.deliveries.get_mut(&topic) {
             delivery.stage = Stage::Queued;
-            self.queue.push_back(topic);
+            let id = self.next_id();
+            self.queue.insert(id, topic);
         }
     }
 

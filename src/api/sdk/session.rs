@@ -1,8 +1,8 @@
 //! The life of one SDK connection. Nothing in a call names its connection: the socket is the identity.
 
 use std::net::{IpAddr, SocketAddr};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU8, Ordering::SeqCst};
-use std::sync::{Arc, OnceLock};
 use std::task::Context;
 use std::time::Duration;
 
@@ -11,14 +11,14 @@ use tokio::sync::SetOnce;
 use tokio::time::timeout;
 
 use super::callers::Callers;
-use super::outbox::{Spelling, Topic};
+use super::listening::Listening;
+use super::outbox::Topic;
 use super::pushes::Pushes;
 use super::silence::{Silence, Verdict};
 use super::watch::OpenWatches;
 use crate::admin::connections::{Closable, Listed};
 use crate::api::json::Pairs;
 use crate::api::{App, audience};
-use crate::config::Listener;
 use crate::metrics::{self, Held};
 use crate::model::{ClientInfo, wall_ms};
 use crate::naming;
@@ -53,20 +53,9 @@ pub(super) struct Link {
     pub pushes: Arc<Pushes>,
     pub callers: Callers,
     pub watches: OpenWatches,
-    listeners: [Listener; 2],
+    pub listening: Listening,
     _listed: Listed,
     _counted: Held,
-    counted_as_listener: OnceLock<Held>,
-}
-
-impl Link {
-    pub fn count_as_listener(&self) {
-        self.counted_as_listener.get_or_init(|| metrics::SDK_LISTENERS.hold(1));
-    }
-
-    pub fn listener(&self, spelling: Spelling) -> &Listener {
-        &self.listeners[spelling as usize]
-    }
 }
 
 impl Session {
@@ -110,20 +99,15 @@ impl Session {
         };
         let audience = audience::of_connection(&info, labels);
         let (info, pushes) = (Arc::new(info), Arc::new(Pushes::default()));
-        let listener = |spelling| {
-            self.app.configs.listener(info.clone(), audience.clone(), (pushes.clone(), spelling))
-        };
-        let listeners = [Spelling::Blank, Spelling::Named].map(listener);
         self.link
             .set(Link {
                 _listed: self.app.connections.add(info.clone(), Arc::<Self>::downgrade(self)),
+                listening: Listening::new(info.clone(), audience),
                 naming: self.app.naming.client(info, pushes.clone()),
                 pushes,
                 callers: Callers::default(),
-                listeners,
                 _counted: metrics::SDK_CONNECTIONS.hold(1),
                 watches: OpenWatches::default(),
-                counted_as_listener: OnceLock::new(),
             })
             .is_ok()
     }

@@ -135,9 +135,9 @@ fn render(link: &Link, Push { id, topic, is_repeat }: &Push) -> Option<Message> 
         }
         Topic::Config(key, spelling) => {
             // Some SDKs forget a notice that arrives while they are fetching, so it is repeated until they are current.
-            let listener = link.listener(*spelling);
+            let listener = link.listening.existing(*spelling)?;
             let is_needed =
-                if *is_repeat { listener.is_behind(key) } else { !listener.is_in_doubt(key) };
+                if *is_repeat { listener.is_behind(key) } else { listener.listens_to(key) };
             is_needed.then(|| config::notice(*id, key, *spelling))
         }
         Topic::Watch(watch) => super::watch::notice(*id, link, watch),

@@ -30,8 +30,8 @@ pub struct Server {
     /// Holds the data folder and the log, and has room for a test's own files.
     pub dir: TempDir,
     pub variables: Vec<(String, String)>,
-    /// Options of the shell's `ulimit` to run under.
-    pub ulimit: Option<&'static str>,
+    /// A shell command that confines the process before it becomes the server.
+    pub confinement: Option<&'static str>,
     process: Option<Child>,
 }
 
@@ -44,7 +44,7 @@ impl Server {
         let address = (Ipv4Addr::from_bits(127 << 24 | host), PORT).into();
         let variables =
             variables.iter().map(|&(name, value)| (name.to_owned(), value.to_owned())).collect();
-        Self { address, dir: TempDir::new().unwrap(), variables, ulimit: None, process: None }
+        Self { address, dir: TempDir::new().unwrap(), variables, confinement: None, process: None }
     }
 
     pub async fn start() -> Self {
@@ -75,8 +75,8 @@ impl Server {
         let log =
             File::options().create(true).append(true).open(self.dir.path().join("log")).unwrap();
         let mut command = nacre();
-        if let Some(options) = self.ulimit {
-            let script = format!("ulimit {options} && exec \"$0\" \"$@\"");
+        if let Some(confinement) = self.confinement {
+            let script = format!("{confinement} && exec \"$0\" \"$@\"");
             command = Command::new("/bin/sh");
             command.env_clear().args(["-c", &script, env!("CARGO_BIN_EXE_nacre")]);
         }
