@@ -16,6 +16,7 @@ const CACHE_BYTES: u64 = 44 << 20;
 /// The content of one version.
 #[derive(Debug)]
 pub struct Content {
+    revision: u64,
     pub text: String,
     /// Room for the SDK adapter's reply, so that it is encoded once a version.
     pub sdk_reply: OnceLock<Bytes>,
@@ -34,7 +35,8 @@ impl Weighter<u64, Arc<Content>> for ByBytes {
 /// Each read gives `None` if the version was pruned after the caller took its view.
 pub struct Contents {
     tables: Tables,
-    by_revision: Cache<u64, Arc<Content>, ByBytes>,
+    /// One version of each, so that a config that changes often leaves no old ones behind.
+    by_config: Cache<u64, Arc<Content>, ByBytes>,
 }
 
 impl Contents {
@@ -48,7 +50,7 @@ impl Contents {
         let options = options.expect("the options are constants");
         Self {
             tables,
-            by_revision: Cache::with_options(
+            by_config: Cache::with_options(
                 options,
                 ByBytes,
                 Default::default(),
@@ -58,7 +60,7 @@ impl Contents {
     }
 
     pub fn cached(&self, head: &Head) -> Option<Arc<Content>> {
-        self.by_revision.get(&head.latest.revision)
+        self.by_config.get(&head.id).filter(|content| content.revision == head.latest.revision)
     }
 
     /// Whether reading this version could hold up a thread for long.
@@ -68,10 +70,15 @@ impl Contents {
 
     /// Reads the latest content into the cache. Of many callers at once, one reads and the others block.
     pub fn load(&self, head: &Head) -> Result<Option<Arc<Content>>, Fault> {
-        let loaded = self.by_revision.get_or_insert_with(&head.latest.revision, || {
+        let revision = head.latest.revision;
+        let read = || {
             let text = self.text(head, &head.latest).map_err(Some)?.ok_or(None)?;
-            Ok::<_, Option<Fault>>(Arc::new(Content { text, sdk_reply: OnceLock::new() }))
-        });
+            Ok::<_, Option<Fault>>(Arc::new(Content { revision, text, sdk_reply: OnceLock::new() }))
+        };
+        self.by_config.remove_if(&head.id, |content| content.revision < revision);
+        // A caller with an older or a newer view may have come in between.
+        let loaded = (self.by_config.get_or_insert_with(&head.id, read))
+            .and_then(|content| if content.revision == revision { Ok(content) } else { read() });
         loaded.map(Some).or_else(|fault| fault.map_or(Ok(None), Err))
     }
 
