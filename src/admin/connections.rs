@@ -24,7 +24,7 @@ pub struct Connections {
 /// Keeps a connection listed.
 pub struct Listed {
     open: Arc<Open>,
-    id: String,
+    client: Arc<ClientInfo>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -63,9 +63,8 @@ impl Connections {
     }
 
     pub fn add(&self, client: Arc<ClientInfo>, connection: Weak<dyn Closable>) -> Listed {
-        let id = client.id.clone();
-        self.open.insert(id.clone(), (client, connection));
-        Listed { open: self.open.clone(), id }
+        self.open.insert(client.id.clone(), (client.clone(), connection));
+        Listed { open: self.open.clone(), client }
     }
 
     pub fn here(&self, caller: &Caller) -> Result<Vec<Arc<ClientInfo>>> {
@@ -134,6 +133,6 @@ fn shed(open: &Open, keep: usize) -> usize {
 
 impl Drop for Listed {
     fn drop(&mut self) {
-        self.open.remove(&self.id);
+        self.open.remove(&self.client.id);
     }
 }

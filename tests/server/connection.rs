@@ -2,10 +2,13 @@
 
 use std::time::Duration;
 
+use bytes::Bytes;
+use prost::Message;
 use serde_json::json;
+use tokio::net::TcpStream;
 
-use crate::support::Server;
 use crate::support::raw::{Raw, at, ports};
+use crate::support::{Server, within};
 
 #[tokio::test]
 async fn the_check_gives_one_id_and_only_a_client_with_abilities_gets_an_ack() {
@@ -44,6 +47,38 @@ async fn a_call_that_outruns_the_setup_waits_for_it() {
     };
     tokio::join!(early.register("s", at(1)), late_setup);
     assert_eq!(ports(&client.query("s").await), [1]);
+}
+
+#[tokio::test]
+async fn no_message_on_a_stream_is_lost_wherever_it_is_cut() {
+    let server = Server::start().await;
+    let setup =
+        Raw::connect(&server).await.payload("ConnectionSetupRequest", r#"{"abilityTable":{}}"#);
+    let length = setup.encoded_len() as u32;
+    let two = [&[0][..], &length.to_be_bytes(), &setup.encode_to_vec()].concat().repeat(2);
+
+    let socket = TcpStream::connect(server.grpc_address()).await.unwrap();
+    socket.set_nodelay(true).unwrap();
+    let (mut sender, mut connection) = h2::client::handshake(socket).await.unwrap();
+    let mut pings = connection.ping_pong().unwrap();
+    tokio::spawn(connection);
+    let request = http::Request::post("http://localhost/BiRequestStream/requestBiStream");
+    let (response, mut stream) = sender.send_request(request.body(()).unwrap(), false).unwrap();
+    for cut in 1..two.len() {
+        for piece in [&two[..cut], &two[cut..]] {
+            stream.send_data(Bytes::copy_from_slice(piece), false).unwrap();
+            // A ping may overtake the data, but a second one cannot.
+            for _ in 0..2 {
+                within("a pong", pings.ping(h2::Ping::opaque())).await.unwrap();
+            }
+        }
+    }
+    let (mut body, mut answers) = (response.await.unwrap().into_body(), String::new());
+    while answers.matches("SetupAckRequest").count() < 2 * (two.len() - 1) {
+        let data = within("the acks", body.data()).await.unwrap().unwrap();
+        body.flow_control().release_capacity(data.len()).unwrap();
+        answers += &String::from_utf8_lossy(&data);
+    }
 }
 
 #[tokio::test]

@@ -84,9 +84,9 @@ async fn on_one_core_it_serves_backs_up_restores_and_stops() {
     server.restart().await;
     let mut client = Raw::connect(&server).await;
     client.publish("a", "saved").await;
-    server.command("backup backup").await.ok();
+    server.command("backup backup @").await.ok();
     client.publish("a", "changed").await;
-    server.command("restore backup --yes").await.ok();
+    server.command("restore backup --yes @").await.ok();
     client.subscribe("s").await;
     client.register("s", at(1)).await;
     client.pushed_ports(&[1]).await;

@@ -1,6 +1,6 @@
 //! What the floor remembers and answers.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap};
 use std::fs::File;
 use std::net::Ipv4Addr;
 use std::os::unix::fs::FileExt;
@@ -22,7 +22,7 @@ pub struct Memory {
     pub streams: HashMap<u16, SendStream<Bytes>>,
     services: HashMap<String, Vec<Ipv4Addr>>,
     configs: HashMap<String, String>,
-    listeners: HashMap<String, HashSet<u16>>,
+    listeners: HashMap<String, BTreeSet<u16>>,
     log: File,
     log_offset: u64,
 }

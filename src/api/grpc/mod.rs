@@ -6,6 +6,7 @@
 mod bridge;
 mod calls;
 mod cork;
+mod incoming;
 mod pings;
 mod relay;
 mod reply;

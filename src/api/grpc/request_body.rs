@@ -44,11 +44,15 @@ impl RequestBody {
         Self { stream, share: Share::new(intake), message: Progress::default() }
     }
 
+    pub fn is_between_messages(&self) -> bool {
+        self.message.received == 0
+    }
+
     fn poll_next(&mut self, cx: &mut Context<'_>) -> Poll<Option<Result<Bytes>>> {
         let data = match poll_data(&mut self.stream, cx)? {
             Poll::Ready(Some(data)) => data,
             Poll::Ready(None) => return Poll::Ready(None),
-            Poll::Pending if self.message.received == 0 => return Poll::Pending,
+            Poll::Pending if self.is_between_messages() => return Poll::Pending,
             Poll::Pending => return self.share.poll_overdue(cx).map(|error| Some(Err(error))),
         };
         self.message.advance(&data);

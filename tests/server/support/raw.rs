@@ -158,7 +158,7 @@ impl Raw {
             .take()
     }
 
-    fn payload(&self, kind: &str, body: impl Into<Bytes>) -> Payload {
+    pub fn payload(&self, kind: &str, body: impl Into<Bytes>) -> Payload {
         let headers = self
             .headers
             .iter()
