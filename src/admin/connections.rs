@@ -3,6 +3,7 @@
 
 use std::sync::{Arc, Weak};
 
+use arcstr::ArcStr;
 use futures_util::future::try_join_all;
 use serde::{Deserialize, Serialize};
 
@@ -10,7 +11,7 @@ use crate::access::{Action, Caller, Resource};
 use crate::cluster::{Cluster, Gathered, NodeId, Question};
 use crate::model::{ClientInfo, Error, Result, SharedMap};
 
-type Open = SharedMap<String, (Arc<ClientInfo>, Weak<dyn Closable>)>;
+type Open = SharedMap<ArcStr, (Arc<ClientInfo>, Weak<dyn Closable>)>;
 
 pub trait Closable: Send + Sync {
     fn close(&self);

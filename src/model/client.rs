@@ -2,6 +2,7 @@
 
 use std::net::IpAddr;
 
+use arcstr::ArcStr;
 use compact_str::CompactString;
 use serde::{Deserialize, Serialize};
 
@@ -15,7 +16,7 @@ pub struct Author {
 /// How a client describes itself. It is shown to operators and grants nothing.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ClientInfo {
-    pub id: String,
+    pub id: ArcStr,
     pub ip: CompactString,
     pub port: u16,
     /// The SDK and its version.

@@ -23,7 +23,8 @@ impl Naming {
     pub fn census(&self, caller: &Caller) -> Result<Census> {
         caller.require(Action::Read, Resource::Server)?;
         let services = self.registry.directory().len();
-        let mut census = Census { services, connections: self.clients.len(), ..Census::default() };
+        let mut census =
+            Census { services, connections: self.clients.by_id.len(), ..Census::default() };
         let (mut beating, mut persistent) = (Set::default(), Set::default());
         self.registry.for_each(|service| {
             census.subscriptions += service.subscribers.iter().count();

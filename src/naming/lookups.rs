@@ -51,14 +51,16 @@ impl Naming {
     /// The gRPC connections of this node, oldest first.
     pub fn connections(&self, caller: &Caller) -> Result<Vec<Arc<ClientInfo>>> {
         caller.require(Action::Read, Resource::Server)?;
-        let mut all: Vec<_> = self.clients.iter().map(|it| (*it.key(), it.info.clone())).collect();
+        let mut all: Vec<_> =
+            self.clients.by_id.iter().map(|it| (*it.key(), it.info.clone())).collect();
         all.sort_unstable_by_key(|(id, _)| *id);
         Ok(all.into_iter().map(|(_, info)| info).collect())
     }
 
     /// The sorted ids of this node's connections and of everyone who publishes an ephemeral instance.
     pub fn client_ids(&self, caller: &Caller) -> Result<Vec<String>> {
-        let mut ids: Vec<_> = self.connections(caller)?.iter().map(|it| it.id.clone()).collect();
+        let mut ids: Vec<_> =
+            self.connections(caller)?.iter().map(|it| it.id.to_string()).collect();
         self.registry.for_each(|service| {
             ids.extend(service.claims.standing().map(|claim| self.client_id(claim)));
         });
@@ -75,10 +77,10 @@ impl Naming {
             let own = service.claims.standing().filter(|claim| self.client_id(claim) == id);
             report.published.extend(own.map(|it| (service.key().clone(), it.instance.clone())));
         };
-        let connected = self.clients.iter().find(|it| it.info.id == id).map(|it| it.clone());
+        let connected = self.clients.by_id.iter().find(|it| it.info.id == id).map(|it| it.clone());
         match connected {
             Some(client) => {
-                for key in client.registered.lock().instances.keys() {
+                for (key, _) in client.registered.lock().iter() {
                     self.registry.read(key, &mut collect);
                 }
                 report.subscribed = client.interests.lock().iter().cloned().collect();
@@ -121,8 +123,8 @@ impl Naming {
         let Holder::Connection(number) = claim.holder else {
             return format!("{}#true", claim.instance.address);
         };
-        match self.clients.get(&number).filter(|_| claim.run == self.registry.local.run) {
-            Some(client) => client.info.id.clone(),
+        match self.clients.by_id.get(&number).filter(|_| claim.run == self.registry.local.run) {
+            Some(client) => client.info.id.to_string(),
             None => format!("{:016x}_{number}", claim.run.node),
         }
     }

@@ -20,6 +20,7 @@ mod namespaces;
 mod overlays;
 mod presence;
 mod pulse;
+mod registered;
 mod registry;
 mod service;
 mod stored;
@@ -87,12 +88,14 @@ impl Naming {
         state.view().services.keys().for_each(follow);
         let checks = health::Checks::new(state.clone(), cluster.clone(), timing);
         let absences = overlays::Absences::new(timing.overlay_lifetime);
+        let clients =
+            client::Clients { by_id: Default::default(), registry: registry.clone(), limits };
         Self {
             state: state.clone(),
             checks,
             absences,
+            clients: Arc::new(clients),
             registry,
-            clients: Arc::default(),
             distro: Default::default(),
             cluster,
             limits,

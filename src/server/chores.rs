@@ -17,6 +17,11 @@ pub fn start(app: &Arc<App>, tasks: &TaskTracker) {
         super::logging::report_dropped();
         Ok(())
     });
+    // The allocator does it only as it allocates, so a server at rest would keep what its last burst has freed.
+    every(app, tasks, "giving memory back", Duration::from_secs(1), |_| async {
+        mimalloc::collect(false);
+        Ok(())
+    });
     every(app, tasks, "sampling for the charts", trend::PERIOD, |_| async {
         trend::take_reading();
         Ok(())

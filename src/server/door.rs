@@ -27,7 +27,7 @@ pub struct Door {
     pub slow_client: Duration,
     admitted: Arc<Semaphore>,
     refused: Arc<Semaphore>,
-    refusal: Error,
+    refusal: Arc<Error>,
     _limit: Arc<Held>,
 }
 
@@ -46,13 +46,13 @@ impl Door {
             admitted: Arc::new(Semaphore::new(most)),
             refused: Arc::new(Semaphore::new(MOST_REFUSED)),
             _limit: Arc::new(metrics::CONNECTION_LIMIT.hold(most)),
-            refusal: Error::Overloaded(format!(
+            refusal: Arc::new(Error::Overloaded(format!(
                 "the limit of {most} connections is reached; {remedy}"
-            )),
+            ))),
         }
     }
 
-    pub fn admit<F>(&self, peer: SocketAddr, serve: impl FnOnce(Option<Error>) -> F)
+    pub fn admit<F>(&self, peer: SocketAddr, serve: impl FnOnce(Option<Arc<Error>>) -> F)
     where
         F: Future<Output = io::Result<()>> + Send + 'static,
     {

@@ -2,6 +2,7 @@
 
 use std::io;
 use std::net::SocketAddr;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -36,7 +37,7 @@ impl Port {
     pub fn open<F>(
         self,
         door: &Door,
-        serve: impl Fn(TcpStream, SocketAddr, Option<Error>) -> F + Send + 'static,
+        serve: impl Fn(TcpStream, SocketAddr, Option<Arc<Error>>) -> F + Send + 'static,
     ) -> Result<()>
     where
         F: Future<Output = io::Result<()>> + Send + 'static,

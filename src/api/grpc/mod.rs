@@ -42,7 +42,11 @@ const HEADER_BYTES: u32 = 64 << 10;
 type Call = (http::Request<RecvStream>, SendResponse<Bytes>);
 
 /// With a `refusal`, that is the answer to every call.
-pub async fn serve<S>(socket: S, session: Arc<Session>, refusal: Option<Error>) -> io::Result<()>
+pub async fn serve<S>(
+    socket: S,
+    session: Arc<Session>,
+    refusal: Option<Arc<Error>>,
+) -> io::Result<()>
 where
     S: AsyncRead + AsyncWrite + Unpin,
 {
@@ -129,13 +133,14 @@ where
 fn route(
     session: &Arc<Session>,
     (request, respond): Call,
-    refusal: Option<Error>,
+    refusal: Option<Arc<Error>>,
 ) -> BoxFuture<'static, Result<(), h2::Error>> {
     let (request, session) =
         (request.map(|body| RequestBody::new(body, session.app().intake.clone())), session.clone());
     Box::pin(async move {
         if let Some(error) = refusal {
-            return bridge::send(request_body::refusal(error).into_http(), respond).await;
+            return bridge::send(request_body::refusal(Error::clone(&error)).into_http(), respond)
+                .await;
         }
         let _busy = session.silence.busy();
         let (app, ip) = (session.app().clone(), session.ip());

@@ -130,12 +130,12 @@ impl Http {
         &self,
         socket: S,
         peer: SocketAddr,
-        refusal: Option<Error>,
+        refusal: Option<Arc<Error>>,
     ) -> std::io::Result<()>
     where
         S: AsyncRead + AsyncWrite + Unpin,
     {
-        let refusal = refusal.as_ref();
+        let refusal = refusal.as_deref();
         let service = service_fn(|request| async move {
             Ok::<_, Infallible>(self.answer(request, peer, refusal).await)
         });

@@ -76,7 +76,7 @@ async fn connections(app: &App, call: &Call) -> Result<Response> {
             "appName": app,
             "labels": { "source": "sdk" },
         });
-        (id.clone(), json!({ "traced": false, "abilityTable": {}, "metaInfo": meta }))
+        (id.to_string(), json!({ "traced": false, "abilityTable": {}, "metaInfo": meta }))
     };
     let all = app.connections.here(&call.caller)?;
     Ok(reply::result(&Map::from_iter(all.iter().map(|client| describe(client)))))

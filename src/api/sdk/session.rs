@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicU8, Ordering::SeqCst};
 use std::task::Context;
 use std::time::Duration;
 
+use arcstr::ArcStr;
 use futures_util::task::AtomicWaker;
 use tokio::sync::SetOnce;
 use tokio::time::timeout;
@@ -28,7 +29,7 @@ const SETUP_PATIENCE: Duration = Duration::from_secs(1);
 
 pub struct Session {
     pub(super) app: Arc<App>,
-    id: String,
+    id: ArcStr,
     peer: SocketAddr,
     link: SetOnce<Link>,
     pub silence: Silence,
@@ -62,7 +63,7 @@ impl Session {
     pub(super) fn new(app: Arc<App>, peer: SocketAddr) -> Self {
         Self {
             app,
-            id: format!("{}_{}_{}", wall_ms(), peer.ip(), peer.port()),
+            id: format!("{}_{}_{}", wall_ms(), peer.ip(), peer.port()).into(),
             peer,
             link: SetOnce::new(),
             silence: Silence::default(),
@@ -144,11 +145,11 @@ impl Session {
             Verdict::Alive => {}
             Verdict::Quiet => link.into_iter().for_each(|link| link.pushes.send(Topic::Detection)),
             Verdict::Silent => {
-                tracing::info!(connection = self.id, "closing a connection that has gone silent");
+                tracing::info!(connection = self.id(), "closing a connection that has gone silent");
                 self.close();
             }
             Verdict::NoPong => {
-                tracing::info!(connection = self.id, "closing a connection that answers no ping");
+                tracing::info!(connection = self.id(), "closing a connection that answers no ping");
                 self.close();
             }
             Verdict::Unused => self.close(),

@@ -61,7 +61,7 @@ impl Typed {
         static LAST_CALL: AtomicU64 = AtomicU64::new(0);
         let ip = self.caller.ip();
         Arc::new(ClientInfo {
-            id: format!("{}_{ip}_call{}", wall_ms(), LAST_CALL.fetch_add(1, Relaxed)),
+            id: format!("{}_{ip}_call{}", wall_ms(), LAST_CALL.fetch_add(1, Relaxed)).into(),
             ip: ip.to_string().into(),
             agent: "nacre.v1".to_owned(),
             ..ClientInfo::default()

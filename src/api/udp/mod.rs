@@ -70,7 +70,7 @@ impl UdpPush {
         let mut target = entry.or_insert_with(|| {
             const LONGEST: usize = 128;
             let info = ClientInfo {
-                id: format!("{address}#udp"),
+                id: format!("{address}#udp").into(),
                 ip: address.ip().to_canonical().to_string().into(),
                 port: address.port(),
                 agent: agent.chars().take(LONGEST).collect(),

@@ -2,9 +2,10 @@
 
 use std::collections::VecDeque;
 use std::hash::{Hash, Hasher};
+use std::sync::Arc;
 
 use super::message::{Seq, batch};
-use crate::model::{Address, ServiceKey, Set};
+use crate::model::{Address, Instance, ServiceKey, Set};
 use crate::naming::claim::Holder;
 use crate::naming::journal::{Record, State};
 use crate::naming::timers::Uptime;
@@ -13,11 +14,22 @@ use crate::naming::timers::Uptime;
 const BACKLOG_BYTES: usize = 32 << 20;
 const BACKLOG_MS: u64 = 30_000;
 
-struct ById(Record);
+/// A record without its state, which would take a fifth of the room.
+struct ById {
+    service: ServiceKey,
+    holder: Holder,
+    time: u64,
+    instance: Arc<Instance>,
+}
 
 impl ById {
     fn id(&self) -> (&Address, Holder, &ServiceKey) {
-        (&self.0.instance.address, self.0.holder, &self.0.service)
+        (&self.instance.address, self.holder, &self.service)
+    }
+
+    fn record(&self, state: State) -> Record {
+        let (service, instance) = (self.service.clone(), self.instance.clone());
+        Record { service, holder: self.holder, time: self.time, instance, state }
     }
 }
 
@@ -38,28 +50,39 @@ impl Hash for ById {
 #[derive(Default)]
 pub struct Copy {
     pub seq: Seq,
-    records: Set<ById>,
+    held: Set<ById>,
+    withdrawn: Set<ById>,
     /// The latest changes, up to `seq`.
     backlog: VecDeque<(Uptime, Record)>,
     backlog_bytes: usize,
 }
 
 impl Copy {
-    pub fn new(seq: Seq, records: impl IntoIterator<Item = Record>) -> Self {
-        Self { seq, records: records.into_iter().map(ById).collect(), ..Self::default() }
+    pub fn new(seq: Seq, records: Vec<Record>) -> Self {
+        let mut copy = Self { seq, ..Self::default() };
+        copy.held.reserve(records.len());
+        records.into_iter().for_each(|record| copy.put(record));
+        copy
     }
 
     pub fn is_empty(&self) -> bool {
-        self.records.is_empty()
+        self.held.is_empty() && self.withdrawn.is_empty()
     }
 
-    pub fn records(&self) -> impl Iterator<Item = &Record> {
-        self.records.iter().map(|it| &it.0)
+    pub fn records(&self) -> impl Iterator<Item = Record> {
+        self.entries().map(|(entry, state)| entry.record(state))
     }
 
     /// The records that `newer` no longer has.
-    pub fn missing_from<'a>(&'a self, newer: &'a Self) -> impl Iterator<Item = &'a Record> {
-        self.records.difference(&newer.records).map(|it| &it.0)
+    pub fn missing_from(&self, newer: &Self) -> impl Iterator<Item = Record> {
+        let is_kept = |entry: &ById| newer.held.contains(entry) || newer.withdrawn.contains(entry);
+        let missing = self.entries().filter(move |(entry, _)| !is_kept(entry));
+        missing.map(|(entry, state)| entry.record(state))
+    }
+
+    fn entries(&self) -> impl Iterator<Item = (&ById, State)> {
+        let held = self.held.iter().map(|entry| (entry, State::Held));
+        held.chain(self.withdrawn.iter().map(|entry| (entry, State::Withdrawn)))
     }
 
     pub fn apply(&mut self, change: Record) {
@@ -70,9 +93,21 @@ impl Copy {
 
     fn change(&mut self, change: Record) {
         self.seq += 1;
-        match change.state {
-            State::Dropped => drop(self.records.take(&ById(change))),
-            _ => drop(self.records.replace(ById(change))),
+        self.put(change);
+    }
+
+    fn put(&mut self, Record { service, holder, time, instance, state }: Record) {
+        let entry = ById { service, holder, time, instance };
+        if state != State::Held {
+            self.held.remove(&entry);
+        }
+        if state != State::Withdrawn && !self.withdrawn.is_empty() {
+            self.withdrawn.remove(&entry);
+        }
+        match state {
+            State::Held => drop(self.held.replace(entry)),
+            State::Withdrawn => drop(self.withdrawn.replace(entry)),
+            State::Dropped => {}
         }
     }
 

@@ -100,7 +100,7 @@ pub fn replay(entries: impl Iterator<Item = Entry>) -> Recalled {
         run,
         seq: copy.seq,
         left_ms,
-        records: copy.records().cloned().collect(),
+        records: copy.records().collect(),
     });
     Recalled { kept: kept.collect(), clock_ms, downtime_ms: 0 }
 }

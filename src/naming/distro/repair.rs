@@ -58,7 +58,7 @@ impl Transfers {
         }
         let transfer = self.open.entry(key).or_insert_with(|| {
             self.last_id += 1;
-            let records = copy.records().cloned().collect();
+            let records = copy.records().collect();
             Transfer { id: self.last_id, seq: copy.seq, records, used_at: now }
         });
         transfer.used_at = now;
@@ -169,7 +169,7 @@ impl Replica {
         records.iter_mut().for_each(|record| remote.merge(&self.registry, chunk.run, record));
         let old = std::mem::replace(&mut remote.copy, Copy::new(chunk.seq, records));
         for record in old.missing_from(&remote.copy) {
-            remote.merge(&self.registry, chunk.run, &mut record.clone().dropped());
+            remote.merge(&self.registry, chunk.run, &mut record.dropped());
         }
         self.output.note_is_stale = true;
     }

@@ -167,7 +167,7 @@ impl Replica {
                 run,
                 seq: copy.seq,
                 left_ms,
-                records: copy.records().cloned().collect(),
+                records: copy.records().collect(),
             })
             .collect()
     }
@@ -266,8 +266,8 @@ impl Replica {
             }
             let current = !remote.gone && within(UNCONFIRMED_MS, remote.confirmed_at, now);
             if std::mem::replace(&mut remote.current, current) != current {
-                for record in remote.copy.records() {
-                    remote.merge(&self.registry, run, &mut record.clone());
+                for mut record in remote.copy.records() {
+                    remote.merge(&self.registry, run, &mut record);
                 }
             }
         }
@@ -277,7 +277,7 @@ impl Replica {
         let mut lapsed: Vec<(Run, Record)> = Vec::new();
         for (&run, remote) in self.remotes.iter_mut().filter(|(_, it)| it.deadline <= now) {
             let copy = std::mem::take(&mut remote.copy);
-            lapsed.extend(copy.records().map(|record| (run, record.clone())));
+            lapsed.extend(copy.records().map(|record| (run, record)));
             self.output.note_is_stale |= copy.seq > 0;
             remote.pull = Pull::default();
         }
