@@ -1,7 +1,6 @@
 //! The listings that were made lately, within one budget for all services.
 
-use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Weak};
 
 use quick_cache::sync::{Cache, DefaultLifecycle};
 use quick_cache::{OptionsBuilder, Weighter};
@@ -14,19 +13,12 @@ const SHARDS: usize = 4;
 /// A larger listing counts as this much, or it could not be kept and would be made again for each subscriber.
 const HEAVIEST_BYTES: u64 = BUDGET_BYTES / SHARDS as u64 / 4;
 
-/// Names one version of one service, and is never used again, even if the service goes and comes back.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) struct Edition(u64);
-
-impl Edition {
-    pub fn new() -> Self {
-        static LAST: AtomicU64 = AtomicU64::new(0);
-        Self(LAST.fetch_add(1, Relaxed))
-    }
-}
+/// Stands for one version of one service. Its listings are kept only while the service holds it.
+#[derive(Default)]
+pub(super) struct Edition(Arc<()>);
 
 type Question = (ServiceKey, Filter);
-type Kept = (Edition, Arc<Listing>);
+type Kept = (Weak<()>, Arc<Listing>);
 
 #[derive(Clone)]
 struct ByBytes;
@@ -58,15 +50,21 @@ impl Listings {
     pub fn get_or_make(
         &self,
         question: Question,
-        edition: Edition,
+        edition: &Edition,
         make: impl FnOnce() -> Listing,
     ) -> Arc<Listing> {
-        if let Some((_, listing)) = self.0.get(&question).filter(|kept| kept.0 == edition) {
+        let is_current = |kept: &Kept| kept.0.as_ptr() == Arc::as_ptr(&edition.0);
+        if let Some((_, listing)) = self.0.get(&question).filter(is_current) {
             return listing;
         }
         let listing = Arc::new(make());
-        self.0.insert(question, (edition, listing.clone()));
+        self.0.insert(question, (Arc::downgrade(&edition.0), listing.clone()));
         listing
+    }
+
+    /// Without it, services that come and go would in time fill the whole budget.
+    pub fn drop_outdated(&self) {
+        self.0.retain(|_, (edition, _)| edition.strong_count() > 0);
     }
 }
 
@@ -83,16 +81,29 @@ mod tests {
         let listings = Listings::default();
         for number in 0..100 {
             let key = ServiceKey::new("", "", &format!("{number:0500}")).unwrap();
-            let (edition, hosts) = (Edition::new(), [1, 1000, 12_000][number % 3]);
-            let get = |edition| {
+            let (edition, hosts) = (Edition::default(), [1, 1000, 12_000][number % 3]);
+            let get = |edition: &Edition| {
                 let make = || Listing::select(vec![host.clone(); hosts], None, &Filter::default());
                 listings.get_or_make((key.clone(), Filter::default()), edition, make)
             };
-            let first = get(edition);
-            assert!(Arc::ptr_eq(&first, &get(edition)));
-            assert!(!Arc::ptr_eq(&first, &get(Edition::new())));
+            let first = get(&edition);
+            assert!(Arc::ptr_eq(&first, &get(&edition)));
+            assert!(!Arc::ptr_eq(&first, &get(&Edition::default())));
             assert!(listings.0.weight() <= BUDGET_BYTES);
         }
         assert!(listings.0.len() < 100);
+    }
+
+    #[test]
+    fn only_the_listings_of_editions_that_have_gone_are_dropped() {
+        let (listings, mut editions) = (Listings::default(), Vec::new());
+        let made = ["stays", "goes"].map(|name| {
+            let question = (ServiceKey::new("", "", name).unwrap(), Filter::default());
+            let edition = editions.push_mut(Edition::default());
+            Arc::downgrade(&listings.get_or_make(question, edition, Listing::default))
+        });
+        editions.pop();
+        listings.drop_outdated();
+        assert_eq!(made.map(|listing| listing.strong_count()), [1, 0]);
     }
 }

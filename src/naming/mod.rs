@@ -132,6 +132,10 @@ impl Naming {
         self.registry.sweep(now);
     }
 
+    pub fn drop_outdated_listings(&self) {
+        self.registry.local.listings.drop_outdated();
+    }
+
     /// Called before shutdown closes the sockets: from now on, a closing connection leaves its instances listed.
     pub fn freeze(&self) {
         self.registry.freeze();

@@ -16,7 +16,7 @@ pub(super) struct Service {
     stored: Option<Arc<StoredService>>,
     pub subscribers: Subscribers,
     /// Of the version last shown.
-    edition: Edition,
+    edition: Option<Edition>,
     /// Counts the changes that consumers can see, other than those of `claims`.
     changes: u64,
     /// The version last shown to anyone, and the time that it was stamped with.
@@ -27,7 +27,7 @@ impl Service {
     pub fn new(key: ServiceKey, local: Arc<Local>) -> Self {
         // The latest stamp that anyone can have seen on this service while it was unknown.
         let shown = (0, local.clock.now_ms());
-        let (edition, (stored, subscribers, changes)) = (Edition::new(), Default::default());
+        let (edition, stored, subscribers, changes) = Default::default();
         Self { claims: Claims::new(key, local), stored, subscribers, edition, changes, shown }
     }
 
@@ -150,13 +150,13 @@ impl Service {
     pub fn answer(&mut self, filter: &Filter, now_ms: u64) -> Answer {
         let (shown_version, shown_ms) = self.shown;
         let time_ms = now_ms.max(shown_ms + u64::from(shown_version != self.version()));
-        if shown_version != self.version() {
-            self.edition = Edition::new();
-        }
+        let edition = self.edition.take().filter(|_| shown_version == self.version());
+        let edition = edition.unwrap_or_default();
         self.shown = (self.version(), time_ms);
         let make = || Listing::select(self.hosts(), self.settings().cloned(), filter);
         let question = (self.key().clone(), filter.clone());
-        let listing = self.claims.local.listings.get_or_make(question, self.edition, make);
+        let listing = self.claims.local.listings.get_or_make(question, &edition, make);
+        self.edition = Some(edition);
         Answer { listing, time_ms }
     }
 }

@@ -48,6 +48,10 @@ pub fn start(app: &Arc<App>, tasks: &TaskTracker) {
     every(app, tasks, "forgetting expired locks", Duration::from_secs(60), |app| async move {
         app.locks.forget_expired().await
     });
+    every(app, tasks, "dropping old listings", Duration::from_secs(30), |app| async move {
+        app.naming.drop_outdated_listings();
+        Ok(())
+    });
     every(app, tasks, "dropping empty services", Duration::from_secs(5), |app| async move {
         app.naming.sweep(Instant::now());
         Ok(())
