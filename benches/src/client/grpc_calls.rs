@@ -114,6 +114,19 @@ pub fn listen(data_id: &str, md5: &str) -> Call {
     config("ConfigBatchListenRequest", "ConfigChangeBatchListenResponse", &fields)
 }
 
+/// A fuzzy watch, in which `*` stands for any text.
+pub fn watch(module: Module, names: &str) -> Call {
+    let fields = format!(
+        r#""groupKeyPattern":"public>>{GROUP}>>{names}","watchType":"WATCH","initializing":true"#
+    );
+    match module {
+        Module::Config => config("ConfigFuzzyWatchRequest", "ConfigFuzzyWatchResponse", &fields),
+        Module::Naming => {
+            naming("NamingFuzzyWatchRequest", "NamingFuzzyWatchResponse", "", &fields)
+        }
+    }
+}
+
 fn internal(kind: &str, answer: &'static str) -> Call {
     Call { frame: encode(kind, &[], r#"{"headers":{},"module":"internal"}"#.to_owned()), answer }
 }

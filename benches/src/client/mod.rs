@@ -20,6 +20,7 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 
 pub const GRPC_PORT_OFFSET: u16 = 1000;
+pub const PEER_PORT_OFFSET: u16 = 1001;
 pub const DNS_PORT_OFFSET: u16 = 2000;
 
 /// A server's HTTP address, and what it asks of clients. Only a loopback one can be made, so no load leaves this
@@ -45,6 +46,11 @@ impl Address {
 
     pub fn ip(self) -> IpAddr {
         self.http.ip()
+    }
+
+    /// A lone node leaves its peer port free.
+    pub fn webhook(self) -> SocketAddr {
+        SocketAddr::new(self.ip(), self.port() + PEER_PORT_OFFSET)
     }
 
     pub fn port(self) -> u16 {

@@ -19,7 +19,8 @@ use tokio::time::sleep;
 use crate::client::check::ConfigCheck;
 use crate::client::grpc::{Connection, Module};
 use crate::client::{
-    Address, DNS_PORT_OFFSET, GRPC_PORT_OFFSET, data, grpc_calls, http, http_calls, tls,
+    Address, DNS_PORT_OFFSET, GRPC_PORT_OFFSET, PEER_PORT_OFFSET, data, grpc_calls, http,
+    http_calls, tls,
 };
 use crate::wait::{PATIENCE, eventually};
 use machine::Cores;
@@ -27,7 +28,7 @@ use machine::Cores;
 /// About one fresh r-nacos in five panics and then stores nothing. That is not what is being measured.
 const PEER_START_ATTEMPTS: usize = 8;
 /// HTTP, gRPC, Nacre's peer port and r-nacos's console, whose place Nacre's DNS takes.
-const PORT_OFFSETS: [u16; 4] = [0, GRPC_PORT_OFFSET, 1001, DNS_PORT_OFFSET];
+const PORT_OFFSETS: [u16; 4] = [0, GRPC_PORT_OFFSET, PEER_PORT_OFFSET, DNS_PORT_OFFSET];
 
 /// A server's executable, by its absolute path.
 pub enum Program {
@@ -46,6 +47,8 @@ pub struct Setup {
     pub tls: bool,
     /// On the port that `Address::dns` gives.
     pub dns: bool,
+    /// To the port that `Address::webhook` gives.
+    pub webhook: bool,
 }
 
 /// Dropping it kills the nodes and removes their folders.
@@ -252,6 +255,10 @@ fn nacre(
     }
     if setup.dns {
         command.args(["--dns-port", &address.dns().port().to_string()]);
+    }
+    if setup.webhook {
+        command.env("NACRE_WEBHOOK_URLS", format!("http://{}/", address.webhook()));
+        command.env("NACRE_WEBHOOK_SECRET", secret);
     }
     command.envs(setup.variables.iter().copied());
     command

@@ -55,7 +55,7 @@ pub async fn large(trial: &mut Trial) -> Result<()> {
 }
 
 /// Waits for the checkpoint and the snapshot that large writes set off, which would else be charged to the next reads.
-async fn settle(trial: &Trial) -> Result<()> {
+pub async fn settle(trial: &Trial) -> Result<()> {
     const WINDOW: Duration = Duration::from_millis(1200);
     eventually(PATIENCE, async || {
         let before = trial.usage()?.cpu;

@@ -10,6 +10,8 @@ mod rolling;
 mod table;
 mod traffic;
 mod trial;
+mod watches;
+mod webhooks;
 
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
@@ -49,7 +51,7 @@ struct Workload {
     measure: for<'a> fn(&'a mut Trial) -> LocalBoxFuture<'a, Result<()>>,
 }
 
-const PLAIN: Setup = Setup { variables: &[], auth: false, tls: false, dns: false };
+const PLAIN: Setup = Setup { variables: &[], auth: false, tls: false, dns: false, webhook: false };
 
 const TRAFFIC: Workload = Workload {
     name: "plain",
@@ -149,6 +151,23 @@ const WORKLOADS: &[Workload] = &[
         sizes: &[1, 10, 5000],
         setup: Setup { dns: true, ..PLAIN },
         measure: |trial| Box::pin(dns::queries(trial)),
+        ..TRAFFIC
+    },
+    Workload {
+        name: "watches",
+        title: "Fuzzy watches",
+        counted: "matching keys",
+        sizes: &[10_000, 100_000],
+        measure: |trial| Box::pin(watches::everything(trial)),
+        ..TRAFFIC
+    },
+    Workload {
+        name: "webhooks",
+        title: "A webhook",
+        counted: "publishes in a burst",
+        sizes: &[1000, 10_000],
+        setup: Setup { webhook: true, ..PLAIN },
+        measure: |trial| Box::pin(webhooks::burst(trial)),
         ..TRAFFIC
     },
     MILLION,
