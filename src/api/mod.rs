@@ -50,6 +50,7 @@ pub struct App {
     pub cluster: Arc<Cluster>,
     pub limits: Limits,
     pub intake: Arc<Intake>,
+    pub bursts: Arc<grpc::Bursts>,
     /// Cancelled when connections should finish what they are doing and close.
     pub stopping: CancellationToken,
 }

@@ -16,6 +16,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
+use futures_util::TryFutureExt;
 use nacre_storage::Store;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::task::spawn_blocking;
@@ -76,10 +77,12 @@ async fn serve(settings: &Settings) -> Result<()> {
         tasks.spawn(sessions.clone().watch());
         grpc_port.open(&door, move |socket, peer, refusal| {
             let (sessions, tls) = (sessions.clone(), tls.clone());
-            async move {
+            // Boxed, or every connection would keep room for its opening.
+            let opening = Box::pin(async move {
                 let socket = tls.accept(socket, Protocol::Grpc).await?;
-                grpc::serve(socket, sessions.open(peer), refusal).await
-            }
+                std::io::Result::Ok(grpc::serve(socket, sessions.open(peer), refusal))
+            });
+            opening.try_flatten()
         })?;
         dns::open(settings, &app, &door).await?;
         webhooks::start(settings, &state, &app, &tasks)?;
@@ -137,6 +140,7 @@ async fn load(
             watches,
             cluster,
             limits,
+            bursts: Arc::default(),
             intake: Arc::new(Intake::new(limits)),
             stopping,
         }),

@@ -14,17 +14,21 @@ use futures_util::FutureExt;
 use parking_lot::Mutex;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 
+use super::bursts::{Bursts, Loaded};
 use super::relay::Relay;
 
 /// Past this, a write waits for the socket.
 const HELD_BYTES: usize = 128 << 10;
+/// More than this leaves at once, while it is still in the cache.
+const BURST_BYTES: usize = 8 << 10;
 
-/// `h2` owns one handle and the task another. Both are used by that one task, so the lock is never contended.
+/// `h2` owns one handle and the task another. Only a burst uses a third, so the lock is hardly ever contended.
 pub struct Cork<S>(Arc<Mutex<Held<S>>>);
 
 struct Held<S> {
     socket: S,
     bytes: BytesMut,
+    has_pushes: bool,
 }
 
 impl<S: AsyncWrite + Unpin> Held<S> {
@@ -37,22 +41,51 @@ impl<S: AsyncWrite + Unpin> Held<S> {
         }
         Pin::new(&mut self.socket).poll_flush(cx)
     }
+
+    fn send(&mut self, cx: &mut Context<'_>) -> io::Result<()> {
+        if self.poll_drain(cx)?.is_ready() {
+            // Most connections are idle most of the time, and then hold no buffer.
+            self.bytes = BytesMut::new();
+        }
+        Ok(())
+    }
 }
 
-impl<S: AsyncWrite + Unpin> Cork<S> {
+impl<S: AsyncWrite + Unpin + Send> Loaded for Mutex<Held<S>> {
+    fn send(&self, cx: &mut Context<'_>) {
+        // The bytes stay, so the connection's own task meets the failure again and ends with it.
+        if self.lock().send(cx).is_err() {
+            cx.waker().wake_by_ref();
+        }
+    }
+}
+
+impl<S: AsyncWrite + Unpin + Send + 'static> Cork<S> {
     pub fn new(socket: S) -> Self {
-        Self(Arc::new(Mutex::new(Held { socket, bytes: BytesMut::new() })))
+        Self(Arc::new(Mutex::new(Held { socket, bytes: BytesMut::new(), has_pushes: false })))
+    }
+
+    /// What is written in this turn may leave in a burst with other connections' pushes.
+    pub fn note_pushes(&self) {
+        self.0.lock().has_pushes = true;
     }
 
     /// Runs `work` until it has nothing more to do, and then sends what it wrote.
-    pub async fn drive<T>(&self, mut work: impl Future<Output = T> + Unpin) -> io::Result<T> {
+    pub async fn drive<T>(
+        &self,
+        bursts: &Arc<Bursts>,
+        mut work: impl Future<Output = T> + Unpin,
+    ) -> io::Result<T> {
         let relay = Relay::new();
         poll_fn(|cx| {
             let progress = relay.poll(cx, |cx| work.poll_unpin(cx));
             let mut held = self.0.lock();
-            if held.poll_drain(cx)?.is_ready() {
-                // Most connections are idle most of the time, and then hold no buffer.
-                held.bytes = BytesMut::new();
+            let may_wait = std::mem::take(&mut held.has_pushes) && progress.is_pending();
+            if may_wait && (1..=BURST_BYTES).contains(&held.bytes.len()) {
+                drop(held);
+                bursts.join(self.0.clone(), cx.waker().clone());
+            } else {
+                held.send(cx)?;
             }
             progress.map(Ok)
         })

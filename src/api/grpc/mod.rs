@@ -4,6 +4,7 @@
 //! is written straight to `h2`; all else is tonic's.
 
 mod bridge;
+mod bursts;
 mod calls;
 mod cork;
 mod incoming;
@@ -30,6 +31,7 @@ use tokio::io::{AsyncRead, AsyncWrite};
 
 use super::sdk::{self, Order, Session};
 use crate::model::Error;
+pub use bursts::Bursts;
 use calls::{Calls, Resident};
 use cork::Cork;
 use request_body::RequestBody;
@@ -41,16 +43,22 @@ const HEADER_BYTES: u32 = 64 << 10;
 
 type Call = (http::Request<RecvStream>, SendResponse<Bytes>);
 
-/// With a `refusal`, that is the answer to every call.
-pub async fn serve<S>(
+/// With a `refusal`, that is the answer to every call. An `async fn` would keep room for the socket twice.
+pub fn serve<S>(
     socket: S,
     session: Arc<Session>,
     refusal: Option<Arc<Error>>,
-) -> io::Result<()>
+) -> impl Future<Output = io::Result<()>>
 where
-    S: AsyncRead + AsyncWrite + Unpin,
+    S: AsyncRead + AsyncWrite + Unpin + Send + 'static,
 {
-    let cork = Cork::new(socket);
+    run(Cork::new(socket), session, refusal)
+}
+
+async fn run<S>(cork: Cork<S>, session: Arc<Session>, refusal: Option<Arc<Error>>) -> io::Result<()>
+where
+    S: AsyncRead + AsyncWrite + Unpin + Send + 'static,
+{
     let Some(mut connection) = Box::pin(shake_hands(&cork, &session)).await? else { return Ok(()) };
 
     let room = pin!(None);
@@ -98,7 +106,9 @@ where
             }
         }
         // Sending wakes the connection, and its next poll writes what was sent.
-        sdk_stream.advance(cx, ended);
+        if sdk_stream.advance(cx, ended) {
+            cork.note_pushes();
+        }
         streams.advance(cx, ended);
         unary_calls.advance(cx, ended);
         if order == Order::WindDown && !may_stop && unary_calls.is_empty() {
@@ -106,7 +116,7 @@ where
         }
         if may_stop { Poll::Ready(Ok(())) } else { Poll::Pending }
     });
-    cork.drive(serving).await?.map_err(io::Error::other)
+    cork.drive(&session.app().bursts, serving).await?.map_err(io::Error::other)
 }
 
 /// `None` if the session ends first. Both this and its result are boxed, or every connection would keep room for each.
@@ -115,7 +125,7 @@ async fn shake_hands<S>(
     session: &Session,
 ) -> io::Result<Option<Box<Connection<Cork<S>, Bytes>>>>
 where
-    S: AsyncRead + AsyncWrite + Unpin,
+    S: AsyncRead + AsyncWrite + Unpin + Send + 'static,
 {
     let mut handshake = h2::server::Builder::new()
         .max_concurrent_streams(MOST_CALLS_A_CONNECTION)
@@ -127,7 +137,7 @@ where
         Order::Serve => handshake.poll_unpin(cx).map_ok(|connection| Some(Box::new(connection))),
         Order::WindDown | Order::Close => Poll::Ready(Ok(None)),
     });
-    cork.drive(shaking).await?.map_err(io::Error::other)
+    cork.drive(&session.app().bursts, shaking).await?.map_err(io::Error::other)
 }
 
 fn route(
