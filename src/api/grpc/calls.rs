@@ -57,15 +57,14 @@ impl<'a, F: Future> Resident<'a, F> {
         None
     }
 
-    /// Polls the call if it has been woken, and returns whether it had.
-    pub fn advance(&mut self, cx: &Context<'_>, ended: impl FnOnce(F::Output)) -> bool {
+    /// Polls the call if it has been woken.
+    pub fn advance(&mut self, cx: &Context<'_>, ended: impl FnOnce(F::Output)) {
         let call = self.call.as_mut().as_pin_mut().filter(|_| self.relay.is_woken());
-        let Some(mut call) = call else { return false };
+        let Some(mut call) = call else { return };
         if let Poll::Ready(output) = self.relay.poll(cx, |cx| call.as_mut().poll(cx)) {
             self.call.set(None);
             self.relay = Relay::new();
             ended(output);
         }
-        true
     }
 }

@@ -133,3 +133,55 @@ impl<S: AsyncWrite + Unpin> AsyncWrite for Cork<S> {
         Pin::new(&mut held.socket).poll_shutdown(cx)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::future::pending;
+
+    use tokio::io::{AsyncReadExt, AsyncWriteExt, DuplexStream, duplex};
+    use tokio::task::JoinHandle;
+
+    use super::*;
+
+    const PUSH: &[u8] = b"a config has changed";
+
+    /// A connection that pushes once and then waits, and its client's end, which has room for `room` bytes.
+    fn pushing(bursts: &Arc<Bursts>, room: usize) -> (JoinHandle<io::Result<()>>, DuplexStream) {
+        let (socket, client) = duplex(room);
+        let (cork, bursts) = (Cork::new(socket), bursts.clone());
+        let connection = tokio::spawn(async move {
+            let work = Box::pin(async {
+                cork.clone().write_all(PUSH).await.unwrap();
+                cork.note_pushes();
+                pending().await
+            });
+            cork.drive(&bursts, work).await
+        });
+        (connection, client)
+    }
+
+    async fn assert_pushed(client: &mut DuplexStream) {
+        let mut received = [0; PUSH.len()];
+        client.read_exact(&mut received).await.unwrap();
+        assert_eq!(received, PUSH);
+    }
+
+    #[tokio::test]
+    async fn a_socket_that_is_full_or_broken_holds_up_no_other_in_its_burst() {
+        // A burst that fills, and one that is sent for lack of more.
+        for others in [100, 1] {
+            let bursts = Arc::default();
+            let (slow, mut slow_client) = pushing(&bursts, 3);
+            let (broken, gone) = pushing(&bursts, 100);
+            drop(gone);
+            let sound: Vec<_> = (0..others).map(|_| pushing(&bursts, 100)).collect();
+
+            for (_, mut client) in sound {
+                assert_pushed(&mut client).await;
+            }
+            assert_eq!(broken.await.unwrap().unwrap_err().kind(), io::ErrorKind::BrokenPipe);
+            assert_pushed(&mut slow_client).await;
+            assert!(!slow.is_finished());
+        }
+    }
+}

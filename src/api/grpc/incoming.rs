@@ -2,7 +2,7 @@
 
 use std::pin::Pin;
 use std::sync::Arc;
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, ready};
 
 use bytes::Bytes;
 use futures_util::StreamExt;
@@ -12,7 +12,7 @@ use tonic::codec::BufferSettings;
 use tonic::{Status, Streaming};
 use tonic_prost::ProstDecoder;
 
-use super::request_body::RequestBody;
+use super::request_body::{RequestBody, refusal};
 use crate::wire::nacos::Payload;
 
 /// Nothing but a setup and acks arrives here.
@@ -20,39 +20,54 @@ const MESSAGE_BYTES: usize = 256 << 10;
 
 /// A decoder keeps a buffer as large as its largest message, so one lasts only while messages are arriving.
 pub struct Incoming {
-    body: Lent,
+    body: Arc<Mutex<RequestBody>>,
     decoder: Option<Box<Streaming<Payload>>>,
 }
 
-#[derive(Clone)]
-struct Lent(Arc<Mutex<RequestBody>>);
+/// What one decoder reads.
+struct Arriving {
+    first: Option<Bytes>,
+    rest: Arc<Mutex<RequestBody>>,
+}
 
 impl Incoming {
     pub fn new(body: RequestBody) -> Self {
-        Self { body: Lent(Arc::new(Mutex::new(body))), decoder: None }
+        Self { body: Arc::new(Mutex::new(body)), decoder: None }
     }
 
     pub fn poll_next(&mut self, cx: &mut Context<'_>) -> Poll<Option<Result<Payload, Status>>> {
-        let decoder = self.decoder.get_or_insert_with(|| {
-            let unbuffered = ProstDecoder::new(BufferSettings::new(0, 0));
-            Streaming::new_request(unbuffered, self.body.clone(), None, Some(MESSAGE_BYTES)).into()
-        });
+        let decoder = match &mut self.decoder {
+            Some(decoder) => decoder,
+            None => {
+                let first = ready!(self.body.lock().poll_next(cx).map_err(refusal)?);
+                if first.is_none() {
+                    return Poll::Ready(None);
+                }
+                let data = Arriving { first, rest: self.body.clone() };
+                let unbuffered = ProstDecoder::new(BufferSettings::new(0, 0));
+                let decoder = Streaming::new_request(unbuffered, data, None, Some(MESSAGE_BYTES));
+                self.decoder.insert(decoder.into())
+            }
+        };
         let next = decoder.poll_next_unpin(cx);
-        if next.is_pending() && self.body.0.lock().is_between_messages() {
+        if next.is_pending() && self.body.lock().is_between_messages() {
             self.decoder = None;
         }
         next
     }
 }
 
-impl Body for Lent {
+impl Body for Arriving {
     type Data = Bytes;
     type Error = Status;
 
     fn poll_frame(
-        self: Pin<&mut Self>,
+        mut self: Pin<&mut Self>,
         cx: &mut Context<'_>,
     ) -> Poll<Option<Result<Frame<Bytes>, Status>>> {
-        Pin::new(&mut *self.0.lock()).poll_frame(cx)
+        match self.first.take() {
+            Some(first) => Poll::Ready(Some(Ok(Frame::data(first)))),
+            None => Pin::new(&mut *self.rest.lock()).poll_frame(cx),
+        }
     }
 }

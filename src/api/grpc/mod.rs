@@ -87,7 +87,8 @@ where
                     }
                 }
                 Some(Ok(call)) if refusal.is_none() && call.0.uri().path() == sdk::STREAM_PATH => {
-                    match two_way::open(session.clone(), call).map(|it| sdk_stream.admit(it)) {
+                    let opened = two_way::open(session.clone(), call, || cork.note_pushes());
+                    match opened.map(|it| sdk_stream.admit(it)) {
                         Ok(Some(further)) => streams.push(further.boxed()),
                         Ok(None) => {}
                         Err(error) => ended(Err(error)),
@@ -106,9 +107,7 @@ where
             }
         }
         // Sending wakes the connection, and its next poll writes what was sent.
-        if sdk_stream.advance(cx, ended) {
-            cork.note_pushes();
-        }
+        sdk_stream.advance(cx, ended);
         streams.advance(cx, ended);
         unary_calls.advance(cx, ended);
         if order == Order::WindDown && !may_stop && unary_calls.is_empty() {
@@ -119,11 +118,11 @@ where
     cork.drive(&session.app().bursts, serving).await?.map_err(io::Error::other)
 }
 
-/// `None` if the session ends first. Both this and its result are boxed, or every connection would keep room for each.
+/// `None` if the session ends first. It is boxed, or every connection would keep room for it.
 async fn shake_hands<S>(
     cork: &Cork<S>,
     session: &Session,
-) -> io::Result<Option<Box<Connection<Cork<S>, Bytes>>>>
+) -> io::Result<Option<Connection<Cork<S>, Bytes>>>
 where
     S: AsyncRead + AsyncWrite + Unpin + Send + 'static,
 {
@@ -134,7 +133,7 @@ where
         .max_header_list_size(HEADER_BYTES)
         .handshake(cork.clone());
     let shaking = poll_fn(|cx| match session.order(cx) {
-        Order::Serve => handshake.poll_unpin(cx).map_ok(|connection| Some(Box::new(connection))),
+        Order::Serve => handshake.poll_unpin(cx).map_ok(Some),
         Order::WindDown | Order::Close => Poll::Ready(Ok(None)),
     });
     cork.drive(&session.app().bursts, shaking).await?.map_err(io::Error::other)

@@ -48,7 +48,7 @@ impl RequestBody {
         self.message.received == 0
     }
 
-    fn poll_next(&mut self, cx: &mut Context<'_>) -> Poll<Option<Result<Bytes>>> {
+    pub fn poll_next(&mut self, cx: &mut Context<'_>) -> Poll<Option<Result<Bytes>>> {
         let data = match poll_data(&mut self.stream, cx)? {
             Poll::Ready(Some(data)) => data,
             Poll::Ready(None) => return Poll::Ready(None),

@@ -15,6 +15,7 @@ use crate::api::sdk::{Exchange, Session};
 pub fn open(
     session: Arc<Session>,
     (request, respond): Call,
+    on_push: impl Fn(),
 ) -> Result<impl Future<Output = Result<(), h2::Error>>, h2::Error> {
     let body = RequestBody::new(request.into_body(), session.app().intake.clone());
     let mut incoming = Incoming::new(body);
@@ -29,7 +30,11 @@ pub fn open(
                     Poll::Ready(end) => {
                         return Poll::Ready(Ok::<_, h2::Error>(end.and_then(Result::err)));
                     }
-                    Poll::Pending => Some(ready!(exchange.poll_push(cx))),
+                    Poll::Pending => {
+                        let push = ready!(exchange.poll_push(cx));
+                        on_push();
+                        Some(push)
+                    }
                 };
                 message.map_or(Ok(()), |message| reply.send(message))?;
             }
