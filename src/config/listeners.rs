@@ -133,7 +133,8 @@ impl Listener {
         caller.require(Action::Read, Resource::Config(key))?;
         let (party, Surroundings { listeners, doubts, state, limits }) =
             (&self.party, &*self.around);
-        let key = &listeners.shared(key);
+        let shared = party.held(key).is_none().then(|| listeners.shared(key));
+        let key = shared.as_ref().unwrap_or(key);
         // Join before the comparison that counts, or a change in between would reach nobody.
         let is_new = {
             let mut all = party.held.lock();

@@ -5,7 +5,7 @@ use md5::{Digest, Md5};
 use super::poll::{listeners, poll, until_heard};
 use super::*;
 use crate::support::Cluster;
-use crate::support::raw::Raw;
+use crate::support::raw::{Raw, at};
 
 fn md5(content: &str) -> String {
     hex::encode(Md5::digest(content))
@@ -77,6 +77,30 @@ async fn a_node_that_is_behind_never_moves_a_listener_back() {
     assert_eq!(sdk.next_push().await.json["dataId"], "b");
     assert_eq!([sdk.get("a").await.unwrap(), sdk.get("b").await.unwrap()], ["new", "new"]);
     assert_eq!(waiting.await.unwrap().unwrap().text(), "b%02G%01\n");
+}
+
+#[tokio::test]
+async fn a_notice_that_was_waiting_is_held_back_once_its_listener_may_be_ahead() {
+    let cluster = Cluster::start_with_relays(3, &[]).await;
+    let behind = (cluster.leader(0).await + 1) % 3;
+    let node = &cluster[behind];
+    let mut sdk = Raw::connect(node).await;
+    let entries = json!({ "configListenContexts": [{ "dataId": "a", "group": "G" }] });
+    sdk.ok("ConfigBatchListenRequest", entries).await;
+    insist(node, "a", "first").await;
+    let mut unacked = vec![sdk.next_push().await];
+    insist(node, "a", "its notice waits for that ack").await;
+    cluster.isolate(behind);
+    assert_eq!(listen(&sdk, "a", "from the other side").await, json!([]));
+
+    // A service's pushes mark the places in the stream between which no notice may come.
+    sdk.subscribe("marker").await;
+    while unacked.last().unwrap().json["dataId"] == "a" {
+        unacked.push(sdk.next_push().await);
+    }
+    sdk.register("marker", at(1)).await;
+    unacked.iter().for_each(|push| sdk.ack(push));
+    assert_eq!(sdk.next_push().await.json["serviceInfo"]["name"], "marker");
 }
 
 #[tokio::test]
