@@ -22,7 +22,7 @@ mod page;
 mod pattern;
 mod selector;
 mod service;
-mod small_map;
+mod sorted;
 mod switches;
 
 pub use account::{Accounts, Name, PasswordHash, Secret, TokenKey, User};
@@ -45,7 +45,7 @@ pub use page::{Page, Paging};
 pub use pattern::Pattern;
 pub use selector::{Labels, Selector};
 pub use service::{ClusterSettings, ServiceSettings, SettingsEdit, StoredService};
-pub use small_map::SmallMap;
+pub use sorted::{Keyed, SmallMap, Sorted};
 pub use switches::{Switch, Switches};
 
 /// A hash map with a quick, randomly seeded hash.

@@ -43,7 +43,8 @@ pub struct Origin {
 }
 
 pub(super) struct Claim {
-    pub run: Run,
+    /// Shared, since a million claims have only a few runs among them.
+    pub run: Arc<Run>,
     pub holder: Holder,
     /// When it was registered or withdrawn, by the hybrid clock, in microseconds.
     pub time: u64,
@@ -60,7 +61,7 @@ pub(super) struct Claim {
 }
 
 impl Claim {
-    pub fn new(run: Run, holder: Holder, time: u64, instance: Arc<Instance>) -> Self {
+    pub fn new(run: Arc<Run>, holder: Holder, time: u64, instance: Arc<Instance>) -> Self {
         let (withdrawn, provisional, overdue, due, timer_lead_ms) = Default::default();
         Self { run, holder, time, instance, withdrawn, provisional, overdue, due, timer_lead_ms }
     }
@@ -97,7 +98,7 @@ pub(super) fn standing(claims: &[Claim]) -> impl Iterator<Item = &Claim> {
 
 /// The latest registration. While two nodes hold it, the one that hears its beats knows best.
 pub(super) fn latest<'a>(claims: impl Iterator<Item = &'a Claim>) -> Option<&'a Claim> {
-    claims.max_by_key(|it| (it.time, !it.provisional, it.instance.healthy, it.run, it.holder))
+    claims.max_by_key(|it| (it.time, !it.provisional, it.instance.healthy, *it.run, it.holder))
 }
 
 pub(super) fn shown(claims: &[Claim]) -> Option<&Claim> {

@@ -4,13 +4,13 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use super::by_address::{ByAddress, Rivals, address_of};
 use super::claim::{Claim, Holder, Run, latest, shown, standing};
 use super::journal::{Record, State};
 use super::local::Local;
 use super::pulse::Pulse;
+use super::rivals::Rivals;
 use super::timers::{Timer, Uptime};
-use crate::model::{Address, Instance, Kind, ServiceKey};
+use crate::model::{Address, Instance, Keyed, Kind, ServiceKey, Sorted};
 
 /// How long a withdrawal outlasts the last claim that it hid: long enough for every node to have dropped that claim,
 /// or to have noticed that its node has gone.
@@ -22,7 +22,7 @@ const LONGEST_WITHDRAWAL: Duration = Duration::from_secs(300);
 pub(super) struct Claims {
     pub key: ServiceKey,
     pub local: Arc<Local>,
-    by_address: ByAddress,
+    by_address: Sorted<[Rivals; 0]>,
     /// Rises whenever what is shown changes.
     version: u64,
     shown_count: usize,
@@ -30,7 +30,7 @@ pub(super) struct Claims {
 
 impl Claims {
     pub fn new(key: ServiceKey, local: Arc<Local>) -> Self {
-        Self { key, local, by_address: ByAddress::default(), version: 0, shown_count: 0 }
+        Self { key, local, by_address: Sorted::default(), version: 0, shown_count: 0 }
     }
 
     pub fn version(&self) -> u64 {
@@ -46,7 +46,7 @@ impl Claims {
     }
 
     pub fn addresses(&self) -> impl Iterator<Item = &Address> {
-        self.by_address.iter().map(address_of)
+        self.by_address.iter().map(Rivals::key)
     }
 
     /// One claim for each address that is listed, in order of address.
@@ -55,7 +55,7 @@ impl Claims {
     }
 
     pub fn shown_at(&self, address: &Address) -> Option<&Claim> {
-        shown(self.by_address.get(address)?)
+        shown(self.by_address.find(address)?)
     }
 
     /// Everyone who keeps an address listed.
@@ -110,7 +110,8 @@ impl Claims {
     }
 
     fn edit<T>(&mut self, address: &Address, change: impl FnOnce(&mut Spot<'_>) -> T) -> T {
-        self.by_address.edit(address, |claims| {
+        let is_claimed = |claims: &Rivals| !claims.is_empty();
+        self.by_address.edit(address, is_claimed, |claims| {
             let look = |claims: &[Claim]| shown(claims).map(|claim| claim.instance.clone());
             let (before, was_empty) = (look(claims), claims.is_empty());
             let result = change(&mut Spot { key: &self.key, local: &self.local, address, claims });
@@ -138,7 +139,7 @@ struct Spot<'a> {
 
 impl Spot<'_> {
     fn place(&self, run: Run, holder: Holder) -> Option<usize> {
-        self.claims.iter().position(|claim| claim.run == run && claim.holder == holder)
+        self.claims.iter().position(|claim| *claim.run == run && claim.holder == holder)
     }
 
     fn own(&self, holder: Holder) -> Option<&Claim> {
@@ -146,7 +147,7 @@ impl Spot<'_> {
     }
 
     fn foreign(&self) -> impl Iterator<Item = &Claim> {
-        self.claims.iter().filter(|claim| claim.run != self.local.run && !claim.withdrawn)
+        self.claims.iter().filter(|claim| *claim.run != self.local.run && !claim.withdrawn)
     }
 
     fn heartbeat(&self) -> Option<&Claim> {
@@ -219,6 +220,7 @@ impl Spot<'_> {
 
     fn merge(&mut self, run: Run, provisional: bool, record: &Record) {
         if record.state != State::Dropped {
+            let run = self.local.shared(run);
             let claim = Claim::new(run, record.holder, record.time, record.instance.clone());
             self.replace(Claim {
                 withdrawn: record.state == State::Withdrawn,
@@ -231,7 +233,7 @@ impl Spot<'_> {
             self.claims.swap_remove(place);
         }
         // Other nodes may drop that claim a little later.
-        let own = self.claims.iter().filter(|it| it.run == self.local.run && it.withdrawn);
+        let own = self.claims.iter().filter(|it| *it.run == self.local.run && it.withdrawn);
         for (holder, time) in own.map(|it| (it.holder, it.time)).collect::<Vec<_>>() {
             self.mark_withdrawn(holder, time, WITHDRAWAL_LASTS);
         }
@@ -243,7 +245,7 @@ impl Spot<'_> {
         // Only ever towards the higher rank, or two nodes could keep a dead instance alive between them.
         let may_take = |claim: &&Claim| {
             claim.beats()
-                && claim.run != self.local.run
+                && *claim.run != self.local.run
                 && (claim.provisional || self.local.outranks(claim.run.node, self.key))
         };
         let Some(theirs) = latest(standing(self.claims).filter(may_take)) else { return };
@@ -300,7 +302,7 @@ impl Spot<'_> {
     }
 
     fn claim(&self, holder: Holder, time: u64, instance: Arc<Instance>) -> Claim {
-        Claim::new(self.local.run, holder, time, instance)
+        Claim::new(self.local.shared(self.local.run), holder, time, instance)
     }
 
     /// Sets this node's claim.
@@ -327,7 +329,7 @@ impl Spot<'_> {
     }
 
     fn replace(&mut self, claim: Claim) {
-        match self.place(claim.run, claim.holder) {
+        match self.place(*claim.run, claim.holder) {
             Some(place) => self.claims[place] = claim,
             None => self.claims.push(claim),
         }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use arc_swap::ArcSwap;
+use parking_lot::Mutex;
 
 use super::by_host::ByHost;
 use super::claim::Run;
@@ -16,6 +17,8 @@ use crate::model::{Clock, ServiceKey};
 /// Its locks are taken under a service's, never the other way round.
 pub(super) struct Local {
     pub run: Run,
+    shared_run: Arc<Run>,
+    other_runs: Mutex<Vec<Arc<Run>>>,
     pub clock: Arc<Clock>,
     pub timers: Timers,
     pub by_host: ByHost,
@@ -32,7 +35,33 @@ pub(super) struct Local {
 impl Local {
     pub fn new(run: Run, clock: Arc<Clock>) -> Self {
         let (timers, by_host, listings, journal, loaded, clustered, peers) = Default::default();
-        Self { run, clock, timers, by_host, listings, journal, loaded, clustered, peers }
+        let (shared_run, other_runs) = (Arc::new(run), Mutex::default());
+        Self {
+            run,
+            shared_run,
+            other_runs,
+            clock,
+            timers,
+            by_host,
+            listings,
+            journal,
+            loaded,
+            clustered,
+            peers,
+        }
+    }
+
+    /// The one copy of `run` that its claims point to.
+    pub fn shared(&self, run: Run) -> Arc<Run> {
+        if run == self.run {
+            return self.shared_run.clone();
+        }
+        let mut others = self.other_runs.lock();
+        if let Some(known) = others.iter().find(|other| ***other == run) {
+            return known.clone();
+        }
+        others.retain(|other| Arc::strong_count(other) > 1);
+        others.push_mut(Arc::new(run)).clone()
     }
 
     /// By rendezvous hashing: a node that comes or goes moves only its own share of the services.

@@ -123,7 +123,7 @@ impl Naming {
         let Holder::Connection(number) = claim.holder else {
             return format!("{}#true", claim.instance.address);
         };
-        match self.clients.by_id.get(&number).filter(|_| claim.run == self.registry.local.run) {
+        match self.clients.by_id.get(&number).filter(|_| *claim.run == self.registry.local.run) {
             Some(client) => client.info.id.to_string(),
             None => format!("{:016x}_{number}", claim.run.node),
         }

@@ -1,7 +1,6 @@
 //! The service registry and the operations on it.
 
 mod beats;
-mod by_address;
 mod by_host;
 mod catalog;
 mod census;
@@ -22,6 +21,7 @@ mod presence;
 mod pulse;
 mod registered;
 mod registry;
+mod rivals;
 mod service;
 mod stored;
 mod subscribers;

@@ -13,7 +13,7 @@ pub(super) type Batch = SmallVec<[Arc<Instance>; 1]>;
 pub(super) struct Registered {
     /// Nearly every batch is of one, and takes half the room here.
     singles: SmallMap<ServiceKey, Arc<Instance>>,
-    several: SmallMap<ServiceKey, Batch>,
+    several: SmallMap<ServiceKey, Batch, 0>,
     count: usize,
     latest: Option<Arc<Instance>>,
 }

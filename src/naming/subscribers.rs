@@ -31,16 +31,16 @@ pub(super) struct Subscriber {
 
 /// Boxed, since many services have none.
 #[derive(Default)]
-pub(super) struct Subscribers(Option<Box<Sorted>>);
+pub(super) struct Subscribers(Option<Box<Groups>>);
 
 /// Kept in two maps, so that a run of changes costs nothing for those who have yet to read the first.
-struct Sorted {
+struct Groups {
     current: Map<SubscriptionId, Subscriber>,
     told: Map<SubscriptionId, Subscriber>,
     counted: Held,
 }
 
-impl Sorted {
+impl Groups {
     fn new() -> Box<Self> {
         let (current, told) = Default::default();
         Box::new(Self { current, told, counted: metrics::SUBSCRIPTIONS.hold(0) })
@@ -57,7 +57,7 @@ impl Subscribers {
     /// Tells the newcomer at once: the Rust SDK fills its cache from pushes only.
     pub fn add(&mut self, client: ClientId, interest: &Interest, subscriber: Subscriber) {
         let (all, id) =
-            (self.0.get_or_insert_with(Sorted::new), (client, interest.clusters.clone()));
+            (self.0.get_or_insert_with(Groups::new), (client, interest.clusters.clone()));
         subscriber.sink.changed(interest);
         all.current.remove(&id);
         all.told.insert(id, subscriber);

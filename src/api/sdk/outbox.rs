@@ -76,7 +76,7 @@ pub struct Outbox {
     deliveries: SmallMap<Topic, Delivery>,
     /// By the id that each will be sent with.
     queue: SmallMap<u64, Topic>,
-    pauses: SmallMap<Timer, Topic>,
+    pauses: SmallMap<Timer, Topic, 0>,
     /// The pushes that await their ack, and when each was sent. Ids rise with time.
     unacked: SmallMap<u64, (Topic, Instant)>,
     last_id: u64,
