@@ -1,6 +1,6 @@
 # From the top of the repository: docker build -f conf/Dockerfile -t nacre .
 
-FROM rust:1.95-bookworm AS build
+FROM rust:1.100-bookworm AS build
 WORKDIR /src
 COPY . .
 RUN --mount=type=cache,target=/usr/local/cargo/registry --mount=type=cache,target=/src/target \

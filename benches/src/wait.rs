@@ -49,6 +49,5 @@ pub async fn in_batches<T>(
 
 /// The `n`th of a series of fractions that cover 0 to 1 evenly, however few are taken.
 pub fn spread(n: usize) -> f64 {
-    const GOLDEN_RATIO: f64 = 1.618_033_988_749_895;
-    (n as f64 * GOLDEN_RATIO).fract()
+    (n as f64 * std::f64::consts::GOLDEN_RATIO).fract()
 }

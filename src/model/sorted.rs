@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 
-use smallvec::{Array, SmallVec};
+use smallvec::SmallVec;
 
 const MOST_IN_A_LIST: usize = 32;
 
@@ -13,21 +13,21 @@ pub trait Keyed: 'static {
     fn key(&self) -> &Self::Key;
 }
 
-/// As many entries as `A` holds take no allocation, a few take only their own size, and an empty one keeps nothing.
-pub struct Sorted<A: Array<Item: Keyed>>(Entries<A>);
+/// Up to `INLINE` entries take no allocation, a few take only their own size, and an empty one keeps nothing.
+pub struct Sorted<E: Keyed, const INLINE: usize>(Entries<E, INLINE>);
 
-enum Entries<A: Array<Item: Keyed>> {
-    Few(SmallVec<A>),
-    Many(BTreeMap<<A::Item as Keyed>::Key, A::Item>),
+enum Entries<E: Keyed, const INLINE: usize> {
+    Few(SmallVec<E, INLINE>),
+    Many(BTreeMap<E::Key, E>),
 }
 
-impl<A: Array<Item: Keyed>> Default for Sorted<A> {
+impl<E: Keyed, const INLINE: usize> Default for Sorted<E, INLINE> {
     fn default() -> Self {
         Self(Entries::Few(SmallVec::new()))
     }
 }
 
-impl<E: Keyed, A: Array<Item = E>> Sorted<A> {
+impl<E: Keyed, const INLINE: usize> Sorted<E, INLINE> {
     pub fn len(&self) -> usize {
         match &self.0 {
             Entries::Few(list) => list.len(),
@@ -39,7 +39,7 @@ impl<E: Keyed, A: Array<Item = E>> Sorted<A> {
         self.len() == 0
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = &A::Item> {
+    pub fn iter(&self) -> impl Iterator<Item = &E> {
         let (list, tree) = match &self.0 {
             Entries::Few(list) => (list.iter(), Default::default()),
             Entries::Many(tree) => (Default::default(), tree.values()),
@@ -116,7 +116,7 @@ fn place<E: Keyed>(list: &[E], key: &E::Key) -> Result<usize, usize> {
     list.binary_search_by(|entry| entry.key().cmp(key))
 }
 
-pub type SmallMap<K, V, const INLINE: usize = 1> = Sorted<[(K, V); INLINE]>;
+pub type SmallMap<K, V, const INLINE: usize = 1> = Sorted<(K, V), INLINE>;
 
 impl<K: Ord + Clone + 'static, V: 'static> Keyed for (K, V) {
     type Key = K;
@@ -126,7 +126,7 @@ impl<K: Ord + Clone + 'static, V: 'static> Keyed for (K, V) {
     }
 }
 
-impl<K: Ord + Clone + 'static, V: 'static, A: Array<Item = (K, V)>> Sorted<A> {
+impl<K: Ord + Clone + 'static, V: 'static, const INLINE: usize> SmallMap<K, V, INLINE> {
     pub fn keys(&self) -> impl Iterator<Item = &K> {
         self.iter().map(|(key, _)| key)
     }

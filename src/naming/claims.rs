@@ -22,7 +22,7 @@ const LONGEST_WITHDRAWAL: Duration = Duration::from_secs(300);
 pub(super) struct Claims {
     pub key: ServiceKey,
     pub local: Arc<Local>,
-    by_address: Sorted<[Rivals; 0]>,
+    by_address: Sorted<Rivals, 0>,
     /// Rises whenever what is shown changes.
     version: u64,
     shown_count: usize,

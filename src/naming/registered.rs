@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 use crate::model::{Address, Instance, ServiceKey, SmallMap};
 
 /// In order of address.
-pub(super) type Batch = SmallVec<[Arc<Instance>; 1]>;
+pub(super) type Batch = SmallVec<Arc<Instance>, 1>;
 
 #[derive(Default)]
 pub(super) struct Registered {

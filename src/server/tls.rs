@@ -124,8 +124,7 @@ impl Files {
 
 impl Contents {
     fn configs(&self) -> Result<[Arc<ServerConfig>; 2]> {
-        #[expect(deprecated, reason = "the other provider takes far more to build")]
-        let provider = Arc::new(rustls::crypto::ring::default_provider());
+        let provider = crate::crypto::provider();
         let builder = ServerConfig::builder_with_provider(provider.clone())
             .with_safe_default_protocol_versions()?;
         let builder = match &self.client_ca {

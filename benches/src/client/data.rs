@@ -79,7 +79,7 @@ pub fn content(size: usize, version: usize) -> String {
 }
 
 pub fn md5(text: &str) -> String {
-    format!("{:x}", Md5::digest(text))
+    format!("{:032x}", u128::from_be_bytes(Md5::digest(text).into()))
 }
 
 #[cfg(test)]

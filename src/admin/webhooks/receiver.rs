@@ -23,7 +23,7 @@ struct Receiver {
     key: hmac::Key,
 }
 
-pub fn start_all(urls: Vec<Url>, secret: &str) -> reqwest::Result<Vec<mpsc::Sender<Bytes>>> {
+pub fn start_all(urls: Vec<Url>, secret: &str) -> anyhow::Result<Vec<mpsc::Sender<Bytes>>> {
     let (client, key) =
         (outbound::client(TIMEOUT)?, hmac::Key::new(hmac::HMAC_SHA256, secret.as_bytes()));
     let start = |(number, url)| {

@@ -139,21 +139,21 @@ fn emit_head(
     encoder.emit_vec(fields.map(u16::to_be_bytes).as_flattened())
 }
 
-fn octets(ip: IpAddr) -> SmallVec<[u8; 16]> {
+fn octets(ip: IpAddr) -> SmallVec<u8, 16> {
     match ip {
-        IpAddr::V4(ip) => SmallVec::from_slice(&ip.octets()),
-        IpAddr::V6(ip) => SmallVec::from_buf(ip.octets()),
+        IpAddr::V4(ip) => ip.octets().into(),
+        IpAddr::V6(ip) => ip.octets().into(),
     }
 }
 
 /// The name that stands for an address, each label after its length.
-fn name_of(ip: IpAddr) -> SmallVec<[u8; 48]> {
+fn name_of(ip: IpAddr) -> SmallVec<u8, 48> {
     let (octets, mut digits, mut name) = (octets(ip), [0; 32], SmallVec::new());
     let digits = &mut digits[..octets.len() * 2];
     hex::encode_to_slice(octets, digits).expect("an octet has two digits");
     for label in [&*digits, ADDRESSES.as_bytes(), ZONE.as_bytes(), b""] {
         name.push(label.len() as u8);
-        name.extend_from_slice(label);
+        name.extend(label);
     }
     name
 }

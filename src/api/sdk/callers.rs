@@ -10,7 +10,7 @@ const MOST_USERS: usize = 16;
 
 /// The latest login of each user, oldest first.
 #[derive(Default)]
-pub struct Callers(Mutex<SmallVec<[Caller; 1]>>);
+pub struct Callers(Mutex<SmallVec<Caller, 1>>);
 
 impl Callers {
     pub fn note(&self, caller: &Caller) {

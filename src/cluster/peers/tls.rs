@@ -39,8 +39,7 @@ impl Keys {
         let private = any_eddsa_type(&[PKCS8_HEAD, &seed].concat().into())?;
         let public = private.public_key().context("the peer key has no public part")?.into_owned();
         let key = Arc::new(CertifiedKey::new(vec![public.to_vec().into()], private));
-        #[expect(deprecated, reason = "the other provider takes far more to build")]
-        let provider = Arc::new(rustls::crypto::ring::default_provider());
+        let provider = crate::crypto::provider();
         let pin = Arc::new(Pin { public, algorithms: provider.signature_verification_algorithms });
 
         let mut server = ServerConfig::builder_with_provider(provider.clone())

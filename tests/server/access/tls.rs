@@ -1,4 +1,4 @@
-//! TLS on both client ports.
+//! TLS on both client ports, and to the addresses that an operator gives.
 
 use std::fs;
 use std::sync::Arc;
@@ -152,4 +152,29 @@ async fn a_bad_file_stops_the_start_and_is_named() {
     spawn(&mut server, &[]);
     assert!(!server.wait_for_exit().await.success());
     assert!(server.log().contains("server.key holds no unencrypted private key"));
+}
+
+#[tokio::test]
+async fn a_migration_reads_only_from_a_source_that_it_trusts() {
+    let (mut source, target) = (Server::new(&[]), Server::start().await);
+    let authority = Authority::new(&target, "ca");
+    authority.issue(&source, "server");
+    Authority::new(&target, "other");
+    fs::write(target.dir.path().join("none.pem"), "").unwrap();
+    spawn(&mut source, &[]);
+    eventually("HTTPS", async || authority.finds_ready(&source).await).await;
+    let migrate = async |from: &str, trusted: &str| {
+        let mut command = target.prepare_command(&format!("migrate @ --from {from}"));
+        Ran::of("migrate", command.env("SSL_CERT_FILE", trusted).spawn().unwrap()).await
+    };
+
+    let secure = format!("https://{}", source.address);
+    migrate(&secure, "ca.pem").await.ok();
+    for stranger in ["other.pem", "none.pem"] {
+        assert!(migrate(&secure, stranger).await.failed().contains("UnknownIssuer"));
+    }
+    assert!(migrate(&secure, "absent.pem").await.failed().contains("absent.pem"));
+
+    let plain = Server::start().await;
+    migrate(&format!("http://{}", plain.address), "none.pem").await.ok();
 }

@@ -102,7 +102,7 @@ pub struct Answer {
 }
 
 impl Link {
-    pub fn new(address: &Address, credentials: Option<Credentials>) -> reqwest::Result<Self> {
+    pub fn new(address: &Address, credentials: Option<Credentials>) -> anyhow::Result<Self> {
         Ok(Self {
             client: outbound::client(PATIENCE)?,
             origin: address.0.origin().ascii_serialization(),
