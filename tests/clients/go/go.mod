@@ -1,8 +1,8 @@
 module nacre/tests/clients
 
-go 1.23
+go 1.27
 
-require github.com/nacos-group/nacos-sdk-go/v2 v2.3.5
+require github.com/nacos-group/nacos-sdk-go/v2 v2.3.6
 
 require (
 	github.com/alibabacloud-go/alibabacloud-gateway-pop v0.0.6 // indirect

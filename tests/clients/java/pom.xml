@@ -11,17 +11,17 @@
     <dependency>
       <groupId>org.junit.platform</groupId>
       <artifactId>junit-platform-console-standalone</artifactId>
-      <version>1.14.5</version>
+      <version>6.1.3</version>
     </dependency>
     <dependency>
       <groupId>org.awaitility</groupId>
       <artifactId>awaitility</artifactId>
-      <version>4.3.0</version>
+      <version>4.4.1</version>
     </dependency>
     <dependency>
       <groupId>org.slf4j</groupId>
       <artifactId>slf4j-api</artifactId>
-      <version>2.0.17</version>
+      <version>2.0.20</version>
     </dependency>
   </dependencies>
 
@@ -29,7 +29,7 @@
     <plugins>
       <plugin>
         <artifactId>maven-dependency-plugin</artifactId>
-        <version>3.8.1</version>
+        <version>3.11.0</version>
       </plugin>
     </plugins>
   </build>
@@ -41,12 +41,19 @@
         <dependency>
           <groupId>com.alibaba.nacos</groupId>
           <artifactId>nacos-client</artifactId>
-          <version>3.2.1</version>
+          <version>3.3.1</version>
+          <exclusions>
+            <!-- The suites log through the JDK. -->
+            <exclusion>
+              <groupId>com.alibaba.nacos</groupId>
+              <artifactId>nacos-logback-adapter-12</artifactId>
+            </exclusion>
+          </exclusions>
         </dependency>
         <dependency>
           <groupId>org.slf4j</groupId>
           <artifactId>slf4j-jdk14</artifactId>
-          <version>2.0.17</version>
+          <version>2.0.20</version>
         </dependency>
       </dependencies>
     </profile>
@@ -56,12 +63,12 @@
         <dependency>
           <groupId>com.alibaba.nacos</groupId>
           <artifactId>nacos-client</artifactId>
-          <version>2.5.1</version>
+          <version>2.5.2</version>
         </dependency>
         <dependency>
           <groupId>org.slf4j</groupId>
           <artifactId>slf4j-jdk14</artifactId>
-          <version>2.0.17</version>
+          <version>2.0.20</version>
         </dependency>
       </dependencies>
     </profile>
@@ -76,7 +83,7 @@
         <dependency>
           <groupId>org.slf4j</groupId>
           <artifactId>slf4j-jdk14</artifactId>
-          <version>2.0.17</version>
+          <version>2.0.20</version>
         </dependency>
       </dependencies>
     </profile>
@@ -87,14 +94,14 @@
           <dependency>
             <groupId>org.springframework.boot</groupId>
             <artifactId>spring-boot-dependencies</artifactId>
-            <version>3.5.16</version>
+            <version>4.1.4</version>
             <type>pom</type>
             <scope>import</scope>
           </dependency>
           <dependency>
             <groupId>org.springframework.cloud</groupId>
             <artifactId>spring-cloud-dependencies</artifactId>
-            <version>2025.0.0</version>
+            <version>2025.1.5</version>
             <type>pom</type>
             <scope>import</scope>
           </dependency>
@@ -104,16 +111,16 @@
         <dependency>
           <groupId>com.alibaba.cloud</groupId>
           <artifactId>spring-cloud-starter-alibaba-nacos-config</artifactId>
-          <version>2025.0.0.0</version>
+          <version>2025.1.0.0</version>
         </dependency>
         <dependency>
           <groupId>com.alibaba.cloud</groupId>
           <artifactId>spring-cloud-starter-alibaba-nacos-discovery</artifactId>
-          <version>2025.0.0.0</version>
+          <version>2025.1.0.0</version>
         </dependency>
         <dependency>
           <groupId>org.springframework.boot</groupId>
-          <artifactId>spring-boot-starter-web</artifactId>
+          <artifactId>spring-boot-starter-webmvc</artifactId>
         </dependency>
         <dependency>
           <groupId>org.springframework.boot</groupId>
@@ -131,17 +138,17 @@
         <dependency>
           <groupId>org.apache.dubbo</groupId>
           <artifactId>dubbo</artifactId>
-          <version>3.3.6</version>
+          <version>3.3.7</version>
         </dependency>
         <dependency>
           <groupId>com.alibaba.nacos</groupId>
           <artifactId>nacos-client</artifactId>
-          <version>2.5.1</version>
+          <version>2.5.2</version>
         </dependency>
         <dependency>
           <groupId>org.slf4j</groupId>
           <artifactId>slf4j-jdk14</artifactId>
-          <version>2.0.17</version>
+          <version>2.0.20</version>
         </dependency>
       </dependencies>
     </profile>
