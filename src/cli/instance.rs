@@ -96,7 +96,7 @@ fn address(text: &str) -> Result<Address, String> {
     const EXPECTED: &str =
         "expected an address and a port, such as 10.0.0.5:8080 or [fd00::5]:8080";
     let (host, port) = text.rsplit_once(':').ok_or(EXPECTED)?;
-    let bracketed = host.strip_prefix('[').and_then(|host| host.strip_suffix(']'));
+    let bracketed = host.strip_circumfix('[', ']');
     let host = bracketed.or((!host.contains([':', '/'])).then_some(host)).ok_or(EXPECTED)?;
     Address::new(host, port.parse().map_err(|_| EXPECTED)?).map_err(|error| error.to_string())
 }

@@ -10,7 +10,6 @@ mod status;
 mod steward;
 mod write;
 
-use std::convert::Infallible;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -171,7 +170,7 @@ impl Cluster {
     /// Adds a tonic service to the peer port.
     pub fn mount<S>(&self, service: S)
     where
-        S: tower::Service<http::Request<Body>, Response = http::Response<Body>, Error = Infallible>,
+        S: tower::Service<http::Request<Body>, Response = http::Response<Body>, Error = !>,
         S: NamedService + Clone + Send + Sync + 'static,
         S::Future: Send + 'static,
     {

@@ -100,8 +100,7 @@ pub fn matches_pattern(pattern: &str, text: &(impl AsRef<[u8]> + ?Sized)) -> boo
     }
     let Some((start, pattern)) = pattern.split_once('*') else { return pattern.as_bytes() == text };
     let (middle, end) = pattern.rsplit_once('*').unwrap_or(("", pattern));
-    let between =
-        text.strip_prefix(start.as_bytes()).and_then(|it| it.strip_suffix(end.as_bytes()));
+    let between = text.strip_circumfix(start.as_bytes(), end.as_bytes());
     let Some(between) = between else { return false };
     let left = middle.split('*').try_fold(between, |rest, piece| {
         // Preparing to look for a piece takes time in proportion to it.

@@ -19,7 +19,7 @@ async fn last_words(mut socket: TcpStream) -> String {
     let mut words = Vec::new();
     // A reset is as good a close as any.
     _ = within("the server to close the socket", socket.read_to_end(&mut words)).await;
-    String::from_utf8_lossy(&words).into_owned()
+    String::from_utf8_lossy_owned(words)
 }
 
 #[tokio::test]

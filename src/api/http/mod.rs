@@ -18,7 +18,6 @@ pub(super) mod reply;
 mod router;
 mod server;
 
-use std::convert::Infallible;
 use std::net::SocketAddr;
 use std::pin::pin;
 use std::sync::{Arc, OnceLock};
@@ -136,9 +135,10 @@ impl Http {
         S: AsyncRead + AsyncWrite + Unpin,
     {
         let refusal = refusal.as_deref();
-        let service = service_fn(|request| async move {
-            Ok::<_, Infallible>(self.answer(request, peer, refusal).await)
-        });
+        let service =
+            service_fn(
+                |request| async move { Ok::<_, !>(self.answer(request, peer, refusal).await) },
+            );
         let mut connection = pin!(self.protocol.serve_connection(TokioIo::new(socket), service));
         let stopping = self.stopping.child_token();
         let result = tokio::select! {

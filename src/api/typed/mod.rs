@@ -10,7 +10,6 @@ mod migrations;
 mod namespaces;
 mod naming;
 
-use std::convert::Infallible;
 use std::net::IpAddr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -141,8 +140,7 @@ async fn call<S>(
     request: http::Request<Body>,
 ) -> http::Response<Body>
 where
-    S: NamedService
-        + Service<http::Request<Body>, Response = http::Response<Body>, Error = Infallible>,
+    S: NamedService + Service<http::Request<Body>, Response = http::Response<Body>, Error = !>,
 {
     match service {
         Ok(mut service) => service.call(request).await.unwrap_or_else(|never| match never {}),

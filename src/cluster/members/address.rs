@@ -33,7 +33,7 @@ impl Address {
         let port = if authority == host { Some(default_port) } else { uri.port_u16() };
         let port = port.filter(|port| (1..=u16::MAX - PEER_PORT_OFFSET).contains(port));
         let port = port.filter(|_| authority.as_str().starts_with(host)).ok_or_else(bad)?;
-        match host.strip_prefix('[').and_then(|host| host.strip_suffix(']')) {
+        match host.strip_circumfix('[', ']') {
             Some(ip) => Ok(Self::new(ip.parse::<Ipv6Addr>().map_err(|_| bad())?.into(), port)),
             None if host.parse::<IpAddr>().is_ok() || is_name(host) => {
                 Ok(Self { host: host.to_ascii_lowercase(), port })

@@ -1,6 +1,5 @@
 //! The peer port. Nothing is decoded before the caller has shown that it knows the secret.
 
-use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -34,12 +33,12 @@ type Response = http::Response<Body>;
 
 /// The gRPC services on the port, by name.
 #[derive(Default)]
-pub struct Services(RwLock<Map<&'static str, BoxCloneSyncService<Request, Response, Infallible>>>);
+pub struct Services(RwLock<Map<&'static str, BoxCloneSyncService<Request, Response, !>>>);
 
 impl Services {
     pub fn mount<S>(&self, service: S)
     where
-        S: Service<Request, Response = Response, Error = Infallible, Future: Send + 'static>,
+        S: Service<Request, Response = Response, Error = !, Future: Send + 'static>,
         S: NamedService + Clone + Send + Sync + 'static,
     {
         self.0.write().insert(S::NAME, BoxCloneSyncService::new(service));
@@ -50,7 +49,7 @@ impl Services {
         self.0.write().clear();
     }
 
-    async fn call(&self, request: http::Request<Incoming>) -> Result<Response, Infallible> {
+    async fn call(&self, request: http::Request<Incoming>) -> Result<Response, !> {
         let name = request.uri().path().split('/').nth(1).unwrap_or_default();
         let service = self.0.read().get(name).cloned();
         match service {

@@ -65,7 +65,7 @@ impl Line {
         object.serialize_entry("message", &self.message)?;
         self.fields.iter().try_for_each(|(name, value)| object.serialize_entry(name, value))?;
         object.end()?;
-        Ok(String::from_utf8_lossy(&out.into_inner()).into_owned())
+        Ok(String::from_utf8_lossy_owned(out.into_inner()))
     }
 }
 

@@ -1,7 +1,6 @@
 //! A stand-in for each generation of Nacos, with the habits that its source code shows.
 
 use std::collections::HashMap;
-use std::convert::Infallible;
 use std::net::SocketAddr;
 use std::sync::Arc;
 
@@ -77,7 +76,7 @@ impl Nacos {
 async fn serve(
     data: Arc<Mutex<Data>>,
     request: http::Request<hyper::body::Incoming>,
-) -> Result<http::Response<Full<Bytes>>, Infallible> {
+) -> Result<http::Response<Full<Bytes>>, !> {
     let (head, body) = request.into_parts();
     let form = String::from_utf8(body.collect().await.unwrap().to_bytes().into()).unwrap();
     let url = format!("http://mock/?{}&{form}", head.uri.query().unwrap_or_default());

@@ -62,7 +62,7 @@ impl Entry {
         let [first, middle @ .., last] = &self.pieces[..] else {
             return (self.pieces == [text]).then(Vec::new);
         };
-        let (mut rest, mut values) = (text.strip_prefix(first)?.strip_suffix(last)?, Vec::new());
+        let (mut rest, mut values) = (text.strip_circumfix(first, last)?, Vec::new());
         for piece in middle {
             let value;
             (value, rest) = rest.split_once(piece)?;

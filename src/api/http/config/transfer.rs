@@ -1,7 +1,5 @@
 //! Export, import and clone.
 
-use std::convert::Infallible;
-
 use bytes::Bytes;
 use http::HeaderValue;
 use http::header::CONTENT_DISPOSITION;
@@ -76,7 +74,7 @@ pub async fn import(app: &App, call: &Call) -> Result<Response> {
 async fn parts(call: &Call) -> multer::Result<Parts> {
     const FIELDS: [&str; 6] = ["file", "namespace", "tenant", "namespaceId", "policy", "preview"];
     let boundary = multer::parse_boundary(call.header("content-type"))?;
-    let body = futures_util::stream::iter([Ok::<_, Infallible>(call.body.clone())]);
+    let body = futures_util::stream::iter([Ok::<_, !>(call.body.clone())]);
     let (mut multipart, mut parts) = (multer::Multipart::new(body, boundary), Parts::default());
     while let Some(part) = multipart.next_field().await? {
         if let Some(name) = FIELDS.into_iter().find(|&name| part.name() == Some(name)) {
