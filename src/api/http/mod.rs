@@ -136,9 +136,7 @@ impl Http {
     {
         let refusal = refusal.as_deref();
         let service =
-            service_fn(
-                |request| async move { Ok::<_, !>(self.answer(request, peer, refusal).await) },
-            );
+            service_fn(async |request| Ok::<_, !>(self.answer(request, peer, refusal).await));
         let mut connection = pin!(self.protocol.serve_connection(TokioIo::new(socket), service));
         let stopping = self.stopping.child_token();
         let result = tokio::select! {

@@ -165,7 +165,8 @@ async fn a_migration_reads_only_from_a_source_that_it_trusts() {
     eventually("HTTPS", async || authority.finds_ready(&source).await).await;
     let migrate = async |from: &str, trusted: &str| {
         let mut command = target.prepare_command(&format!("migrate @ --from {from}"));
-        Ran::of("migrate", command.env("SSL_CERT_FILE", trusted).spawn().unwrap()).await
+        command.env_remove("SSL_CERT_DIR").env("SSL_CERT_FILE", trusted);
+        Ran::of("migrate", command.spawn().unwrap()).await
     };
 
     let secure = format!("https://{}", source.address);
