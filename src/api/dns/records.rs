@@ -153,7 +153,7 @@ fn name_of(ip: IpAddr) -> SmallVec<u8, 48> {
     hex::encode_to_slice(octets, digits).expect("an octet has two digits");
     for label in [&*digits, ADDRESSES.as_bytes(), ZONE.as_bytes(), b""] {
         name.push(label.len() as u8);
-        name.extend(label);
+        name.extend_from_slice_copy(label);
     }
     name
 }
