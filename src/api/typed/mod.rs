@@ -143,7 +143,7 @@ where
     S: NamedService + Service<http::Request<Body>, Response = http::Response<Body>, Error = !>,
 {
     match service {
-        Ok(mut service) => service.call(request).await.unwrap_or_else(|never| match never {}),
+        Ok(mut service) => service.call(request).await.unwrap_or_else(|never| never),
         Err(error) => status(Error::internal(error)).into_http(),
     }
 }

@@ -7,6 +7,12 @@
   <version>0</version>
   <packaging>pom</packaging>
 
+  <properties>
+    <alibaba-cloud.version>2025.1.0.0</alibaba-cloud.version>
+    <nacos2.version>2.5.2</nacos2.version>
+    <slf4j.version>2.0.20</slf4j.version>
+  </properties>
+
   <dependencies>
     <dependency>
       <groupId>org.junit.platform</groupId>
@@ -21,7 +27,7 @@
     <dependency>
       <groupId>org.slf4j</groupId>
       <artifactId>slf4j-api</artifactId>
-      <version>2.0.20</version>
+      <version>${slf4j.version}</version>
     </dependency>
   </dependencies>
 
@@ -53,7 +59,7 @@
         <dependency>
           <groupId>org.slf4j</groupId>
           <artifactId>slf4j-jdk14</artifactId>
-          <version>2.0.20</version>
+          <version>${slf4j.version}</version>
         </dependency>
       </dependencies>
     </profile>
@@ -63,12 +69,12 @@
         <dependency>
           <groupId>com.alibaba.nacos</groupId>
           <artifactId>nacos-client</artifactId>
-          <version>2.5.2</version>
+          <version>${nacos2.version}</version>
         </dependency>
         <dependency>
           <groupId>org.slf4j</groupId>
           <artifactId>slf4j-jdk14</artifactId>
-          <version>2.0.20</version>
+          <version>${slf4j.version}</version>
         </dependency>
       </dependencies>
     </profile>
@@ -83,7 +89,7 @@
         <dependency>
           <groupId>org.slf4j</groupId>
           <artifactId>slf4j-jdk14</artifactId>
-          <version>2.0.20</version>
+          <version>${slf4j.version}</version>
         </dependency>
       </dependencies>
     </profile>
@@ -111,12 +117,12 @@
         <dependency>
           <groupId>com.alibaba.cloud</groupId>
           <artifactId>spring-cloud-starter-alibaba-nacos-config</artifactId>
-          <version>2025.1.0.0</version>
+          <version>${alibaba-cloud.version}</version>
         </dependency>
         <dependency>
           <groupId>com.alibaba.cloud</groupId>
           <artifactId>spring-cloud-starter-alibaba-nacos-discovery</artifactId>
-          <version>2025.1.0.0</version>
+          <version>${alibaba-cloud.version}</version>
         </dependency>
         <dependency>
           <groupId>org.springframework.boot</groupId>
@@ -143,12 +149,12 @@
         <dependency>
           <groupId>com.alibaba.nacos</groupId>
           <artifactId>nacos-client</artifactId>
-          <version>2.5.2</version>
+          <version>${nacos2.version}</version>
         </dependency>
         <dependency>
           <groupId>org.slf4j</groupId>
           <artifactId>slf4j-jdk14</artifactId>
-          <version>2.0.20</version>
+          <version>${slf4j.version}</version>
         </dependency>
       </dependencies>
     </profile>
